@@ -1,0 +1,3 @@
+//! Benchmarks: ingest.
+
+fn main() {}

@@ -1,0 +1,3 @@
+//! Benchmarks: query.
+
+fn main() {}

@@ -1,0 +1,3 @@
+//! Benchmarks: tagger.
+
+fn main() {}

@@ -1,0 +1,1 @@
+//! Quipu's property graph store and graph algorithms.

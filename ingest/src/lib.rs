@@ -1,0 +1,1 @@
+//! Quipu's report readers and fact extraction.

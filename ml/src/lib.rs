@@ -1,0 +1,1 @@
+//! Quipu's BERT tagger: training and inference.

@@ -1,0 +1,1 @@
+//! Quipu's Cypher parser, planner and executor.

@@ -1,0 +1,1 @@
+//! An embedded graph database that reads threat reports and answers Cypher.
