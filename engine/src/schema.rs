@@ -17,6 +17,8 @@ pub struct Schema {
     pub labels: Vec<LabelDef>,
     /// The relationship types.
     pub types: Vec<TypeDef>,
+    /// Text that the engine stores for the caller and never reads.
+    pub metadata: String,
 }
 
 /// One node label.
