@@ -1,13 +1,115 @@
-//! The labels and relationship types under which evidence is stored.
+//! How evidence lies in the graph, and the schema that the store enforces for it.
+//!
+//! ```text
+//! evidence   (:Report)-[:hasText]->(:Text)      (:Report)-[:states]->(:Statement)      (:Correction)
+//! index      (:Text)-[:names]->(:Name)
+//! derived    (:Report)-[:mentions]->(entity)    (:Statement)-[:subject|object]->(entity)    facts
+//! ```
+//!
+//! `docs/ontology.md` lists the properties. Only the derived edges touch an entity, so an entity
+//! that no report mentions has just the edges that its author gave it.
 
-pub(crate) const LABELS: [&str; 6] = [
-    "Report",
-    "Text",
-    "Statement",
-    "Correction",
-    "Import",
-    "Name",
-];
-pub(crate) const TYPES: [&str; 6] = [
-    "hasText", "states", "names", "mentions", "subject", "object",
-];
+use quipu_engine::{IndexDef, LabelDef, Schema, Transaction, TypeDef};
+
+use crate::Ontology;
+use crate::error::Result;
+
+pub(crate) const REPORT: &str = "Report";
+pub(crate) const TEXT: &str = "Text";
+pub(crate) const STATEMENT: &str = "Statement";
+pub(crate) const CORRECTION: &str = "Correction";
+pub(crate) const NAME: &str = "Name";
+
+pub(crate) const HAS_TEXT: &str = "hasText";
+pub(crate) const STATES: &str = "states";
+pub(crate) const NAMES: &str = "names";
+pub(crate) const MENTIONS: &str = "mentions";
+pub(crate) const SUBJECT: &str = "subject";
+pub(crate) const OBJECT: &str = "object";
+
+/// The property by which names and corrections are found. As the key of [`NAME`] it is indexed.
+pub(crate) const KEY: &str = "key";
+
+/// The labels that an ontology for reports may not define. `Import` is for imported sources.
+pub(crate) const LABELS: [&str; 6] = [REPORT, TEXT, STATEMENT, CORRECTION, NAME, "Import"];
+/// The relationship types that it may not define.
+pub(crate) const TYPES: [&str; 6] = [HAS_TEXT, STATES, NAMES, MENTIONS, SUBJECT, OBJECT];
+
+impl Ontology {
+    /// The schema that makes the store enforce this ontology. Its metadata is the ontology's text.
+    pub fn schema(&self) -> Schema {
+        let mut schema = Schema {
+            metadata: self.text().to_owned(),
+            ..Schema::default()
+        };
+        for entity in self.entities() {
+            schema.labels.push(LabelDef {
+                name: entity.label.clone(),
+                key: Some(entity.key.clone()),
+                provenance: false,
+            });
+        }
+        for relation in self.relations() {
+            schema.types.push(TypeDef {
+                inverses: relation.inverse.iter().cloned().collect(),
+                synonyms: relation.synonyms.clone(),
+                symmetric: relation.symmetric,
+                ..edge_type(&relation.name, relation.forms())
+            });
+        }
+        if self.takes_reports() {
+            self.add_provenance(&mut schema);
+        }
+        schema
+    }
+
+    fn add_provenance(&self, schema: &mut Schema) {
+        let keys = [
+            (REPORT, Some("sha256")),
+            (TEXT, None),
+            (STATEMENT, None),
+            (CORRECTION, None),
+            (NAME, Some(KEY)),
+        ];
+        schema.labels.extend(keys.map(|(label, key)| LabelDef {
+            name: label.to_owned(),
+            key: key.map(str::to_owned),
+            provenance: true,
+        }));
+        let to_entities = |from| self.entities().iter().map(move |to| (from, &*to.label));
+        schema.types.extend([
+            edge_type(HAS_TEXT, [(REPORT, TEXT)]),
+            edge_type(STATES, [(REPORT, STATEMENT)]),
+            edge_type(NAMES, [(TEXT, NAME)]),
+            edge_type(MENTIONS, to_entities(REPORT)),
+            edge_type(SUBJECT, to_entities(STATEMENT)),
+            edge_type(OBJECT, to_entities(STATEMENT)),
+        ]);
+    }
+}
+
+fn edge_type<'a>(name: &str, pairs: impl IntoIterator<Item = (&'a str, &'a str)>) -> TypeDef {
+    let owned = |(from, to): (&str, &str)| (from.to_owned(), to.to_owned());
+    TypeDef {
+        name: name.to_owned(),
+        pairs: pairs.into_iter().map(owned).collect(),
+        ..TypeDef::default()
+    }
+}
+
+/// Indexes a property of the evidence, unless it already is.
+pub(crate) fn ensure_index(tx: &mut Transaction, label: &str, property: &str) -> Result<()> {
+    let catalog = tx.catalog();
+    if !catalog
+        .key(property)
+        .is_some_and(|key| catalog.is_indexed(key))
+    {
+        tx.create_index(IndexDef {
+            name: format!("quipu_{}_{property}", label.to_lowercase()),
+            label: label.to_owned(),
+            keys: vec![property.to_owned()],
+            unique: false,
+        })?;
+    }
+    Ok(())
+}

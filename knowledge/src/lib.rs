@@ -1,10 +1,26 @@
 //! Quipu's threat ontology, and the derivation of facts from evidence.
+//!
+//! The graph stores what each source said, as it said it. [`add_report`], [`remove_report`] and
+//! [`record_edits`] change that evidence, and each then calls the one function that derives
+//! entities and facts from it.
 
+mod access;
+mod claim;
+mod corrections;
+mod derive;
+mod edits;
+mod error;
 mod evidence;
 mod layout;
 mod names;
 mod ontology;
+mod reports;
+#[cfg(test)]
+mod tests;
 
+pub use edits::record_edits;
+pub use error::Error;
 pub use evidence::{Mention, ReportEvidence, Statement, Tlp};
 pub use names::fold_name;
 pub use ontology::{EntityType, Matching, Ontology, OntologyError, Relation};
+pub use reports::{add_report, has_report, read_report, remove_report, reports_from};

@@ -1,0 +1,21 @@
+//! What can go wrong while storing evidence or deriving from it.
+
+pub(crate) type Result<T, E = Error> = std::result::Result<T, E>;
+
+/// An error while storing evidence or deriving from it.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum Error {
+    /// The store failed, or refused a write.
+    #[error(transparent)]
+    Store(#[from] quipu_engine::Error),
+    /// The evidence that was given contradicts itself.
+    #[error("{0}")]
+    BadEvidence(String),
+    /// Stored evidence does not have the layout that Quipu writes.
+    #[error("a stored {0} is malformed")]
+    Malformed(&'static str),
+    /// The database's ontology has no place for reports.
+    #[error("this database takes no reports: it needs an ontology with `reports = true`")]
+    TakesNoReports,
+}
