@@ -52,11 +52,21 @@ pub(crate) enum Space {
     Key = 2,
 }
 
+impl Space {
+    pub const ALL: [Self; 3] = [Self::Label, Self::Type, Self::Key];
+}
+
 /// What the user has declared.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Definitions {
     pub schema: Option<Schema>,
     pub indexes: Vec<IndexDef>,
+}
+
+impl Definitions {
+    pub fn to_json(&self) -> String {
+        serde_json::json!(self).to_string()
+    }
 }
 
 /// Keys whose values no two nodes of a label may share.
@@ -94,15 +104,12 @@ pub(crate) struct Rules {
 }
 
 impl Catalog {
-    pub(crate) fn new(names: [Vec<String>; 3], definitions: Definitions) -> Self {
+    pub(crate) fn new(names: &[Vec<String>; 3], definitions: Definitions) -> Self {
         let mut catalog = Self::default();
         catalog.intern(Space::Key, "name");
-        for (space, names) in [Space::Label, Space::Type, Space::Key]
-            .into_iter()
-            .zip(names)
-        {
+        for (space, names) in Space::ALL.into_iter().zip(names) {
             for name in names {
-                catalog.intern(space, &name);
+                catalog.intern(space, name);
             }
         }
         catalog.define(definitions);

@@ -1,0 +1,324 @@
+//! One property across layers.
+
+use std::collections::BTreeSet;
+use std::ops::Range;
+use std::sync::{Arc, OnceLock};
+
+use rustc_hash::FxHashMap;
+
+use crate::lazy::Flattened;
+use crate::segment::Owner;
+use crate::segment::column::{Kinds, StoredColumn};
+use crate::{Graph, Result, Value, ValueRef, codec};
+
+/// A batch is read value by value if it is smaller than the column by this factor, so that a small
+/// query does not verify a large column.
+const SMALL_BATCH: usize = 1 << 15;
+
+#[derive(Clone, Default)]
+pub(crate) struct LayeredColumn {
+    /// Oldest first.
+    pub stored: Vec<Arc<StoredColumn>>,
+    pub kinds: Kinds,
+    /// Values that no segment has yet. A null hides a stored value.
+    pub recent: FxHashMap<u32, Value>,
+    /// `[hash, position]` of the recent values. Writes keep it up to date.
+    recent_index: OnceLock<BTreeSet<[u32; 2]>>,
+    flattened: Flattened<Numbers>,
+}
+
+/// A column of one numeric type, with its layers applied.
+struct Numbers {
+    first: u32,
+    /// The integer or the float's bits at each position from `first`.
+    bits: Vec<i64>,
+    present: Vec<bool>,
+}
+
+impl LayeredColumn {
+    pub fn set(&mut self, position: u32, value: Value) {
+        let borrowed = value.as_ref();
+        self.kinds.add(Kinds::of(&borrowed));
+        if let Some(index) = self.recent_index.get_mut() {
+            if let Some(old) = self.recent.get(&position) {
+                index.remove(&[codec::hash(&old.as_ref()), position]);
+            }
+            index.insert([codec::hash(&borrowed), position]);
+        }
+        self.recent.insert(position, value);
+        self.flattened = Flattened::default();
+    }
+
+    fn len_estimate(&self) -> usize {
+        self.recent.len()
+            + self
+                .stored
+                .iter()
+                .map(|part| part.layout.rows.len())
+                .sum::<usize>()
+    }
+
+    fn span(&self) -> Range<u32> {
+        let stored = self.stored.iter().map(|part| part.layout.rows.span());
+        let spans = stored.chain(self.recent.keys().map(|position| *position..position + 1));
+        spans
+            .reduce(|a, b| a.start.min(b.start)..a.end.max(b.end))
+            .unwrap_or(0..0)
+    }
+
+    fn flatten(&self) -> Result<Numbers> {
+        let span = self.span();
+        let (mut bits, mut present) = (vec![0; span.len()], vec![false; span.len()]);
+        let mut assign = |position: u32, value: Option<i64>| {
+            let index = (position - span.start) as usize;
+            (bits[index], present[index]) = (value.unwrap_or(0), value.is_some());
+        };
+        for part in &self.stored {
+            match part.numbers()? {
+                Some(numbers) => numbers.rows.try_for_each(|row, position| {
+                    assign(position, Some(numbers.bits(row)));
+                    Ok(())
+                })?,
+                None => {
+                    part.for_each(|position, value| assign(position, bits_of(&value, self.kinds)))?
+                }
+            }
+        }
+        for (position, value) in &self.recent {
+            assign(*position, bits_of(&value.as_ref(), self.kinds));
+        }
+        Ok(Numbers {
+            first: span.start,
+            bits,
+            present,
+        })
+    }
+}
+
+fn bits_of(value: &ValueRef, kind: Kinds) -> Option<i64> {
+    match (value, kind) {
+        (ValueRef::Int(int), Kinds::INT) => Some(*int),
+        (ValueRef::Float(float), Kinds::FLOAT) => Some(float.to_bits() as i64),
+        _ => None,
+    }
+}
+
+/// The one type that all values of a column have.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum ColumnKind {
+    /// There are no values.
+    Empty,
+    /// Integers.
+    Int,
+    /// Floats.
+    Float,
+    /// Strings.
+    String,
+    /// Another type, or perhaps several.
+    Mixed,
+}
+
+/// A test on strings that a column can run in bulk.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum TextMatch {
+    /// `CONTAINS`.
+    Contains,
+    /// `STARTS WITH`.
+    StartsWith,
+    /// `ENDS WITH`.
+    EndsWith,
+}
+
+impl TextMatch {
+    pub(crate) fn accepts(self, value: &ValueRef, needle: &str) -> bool {
+        value
+            .as_str()
+            .is_some_and(|text| self.accepts_bytes(text.as_bytes(), needle.as_bytes()))
+    }
+
+    #[inline]
+    pub(crate) fn accepts_bytes(self, text: &[u8], needle: &[u8]) -> bool {
+        match self {
+            Self::Contains => memchr::memmem::find(text, needle).is_some(),
+            Self::StartsWith => text.starts_with(needle),
+            Self::EndsWith => text.ends_with(needle),
+        }
+    }
+}
+
+/// One property across all nodes or all edges. Pass it positions of live ones only.
+#[derive(Clone, Copy)]
+pub struct Column<'a> {
+    pub(crate) graph: &'a Graph,
+    pub(crate) owner: Owner,
+    pub(crate) layers: &'a LayeredColumn,
+}
+
+impl<'a> Column<'a> {
+    /// The type of its values.
+    pub fn kind(&self) -> ColumnKind {
+        match self.layers.kinds {
+            Kinds::NONE => ColumnKind::Empty,
+            Kinds::INT => ColumnKind::Int,
+            Kinds::FLOAT => ColumnKind::Float,
+            Kinds::STRING => ColumnKind::String,
+            _ => ColumnKind::Mixed,
+        }
+    }
+
+    /// For planning: about how many values it has.
+    pub fn len_estimate(&self) -> u64 {
+        self.layers.len_estimate() as u64
+    }
+
+    /// One value.
+    #[inline]
+    pub fn get(&self, position: u32) -> Result<ValueRef<'a>> {
+        if let Some(value) = self.layers.recent.get(&position) {
+            return Ok(value.as_ref());
+        }
+        for part in self.layers.stored.iter().rev() {
+            if let Some(value) = part.get(position)? {
+                return Ok(value);
+            }
+        }
+        Ok(ValueRef::Null)
+    }
+
+    /// Replaces `out` with the integer at each position, at about a nanosecond each. Returns the
+    /// indices into `positions`, in order, that hold no integer; `out` has 0 there.
+    pub fn gather_ints(&self, positions: &[u32], out: &mut Vec<i64>) -> Result<Vec<u32>> {
+        self.gather(Kinds::INT, positions, out)
+    }
+
+    /// As [`Column::gather_ints`], for floats. Integers count as missing.
+    pub fn gather_floats(&self, positions: &[u32], out: &mut Vec<f64>) -> Result<Vec<u32>> {
+        self.gather(Kinds::FLOAT, positions, out)
+    }
+
+    /// The live positions within `range`, in order, whose value is a string that matches.
+    /// `Contains` is one vectorised search over the column's bytes.
+    pub fn match_text(&self, range: Range<u32>, test: TextMatch, needle: &str) -> Result<Vec<u32>> {
+        let mut found = Vec::new();
+        for part in &self.layers.stored {
+            part.match_text(range.clone(), test, needle, &mut found)?;
+        }
+        let recent = self.layers.recent.iter();
+        let matching = recent.filter(|(position, value)| {
+            range.contains(position) && test.accepts(&value.as_ref(), needle)
+        });
+        found.extend(matching.map(|(position, _)| *position));
+        let layered = self.only().is_none();
+        self.confirm(found, |position| {
+            Ok(!layered || test.accepts(&self.get(position)?, needle))
+        })
+    }
+
+    /// The positions, in any order and perhaps repeated, that may have a value with this hash.
+    pub(crate) fn candidates(&self, hash: u32) -> Result<Vec<u32>> {
+        let mut found = Vec::new();
+        for part in &self.layers.stored {
+            part.candidates(hash, &mut found)?;
+        }
+        let index = self.layers.recent_index.get_or_init(|| {
+            let recent = self.layers.recent.iter();
+            recent
+                .map(|(position, value)| [codec::hash(&value.as_ref()), *position])
+                .collect()
+        });
+        found.extend(
+            index
+                .range([hash, 0]..=[hash, u32::MAX])
+                .map(|[_, position]| *position),
+        );
+        Ok(found)
+    }
+
+    /// Sorts candidates and keeps the live ones that `holds` accepts. A layer may offer a position
+    /// whose value a newer one has replaced.
+    pub(crate) fn confirm(
+        &self,
+        mut candidates: Vec<u32>,
+        holds: impl Fn(u32) -> Result<bool>,
+    ) -> Result<Vec<u32>> {
+        candidates.sort();
+        candidates.dedup();
+        let mut kept = 0;
+        for index in 0..candidates.len() {
+            let position = candidates[index];
+            candidates[kept] = position;
+            kept += usize::from(self.graph.is_live(self.owner, position)? && holds(position)?);
+        }
+        candidates.truncate(kept);
+        Ok(candidates)
+    }
+
+    /// The one segment that has all the values, if it is that simple.
+    fn only(&self) -> Option<&'a StoredColumn> {
+        match &self.layers.stored[..] {
+            [part] if self.layers.recent.is_empty() => Some(part),
+            _ => None,
+        }
+    }
+
+    fn gather<T: bytemuck::Pod>(
+        &self,
+        kind: Kinds,
+        positions: &[u32],
+        out: &mut Vec<T>,
+    ) -> Result<Vec<u32>> {
+        let layers = self.layers;
+        if layers.kinds == kind {
+            if let Some(part) = self.only() {
+                if positions.len() * SMALL_BATCH >= layers.len_estimate()
+                    && let Some(numbers) = part.numbers()?
+                {
+                    return Ok(fill(positions, out, |position| {
+                        numbers.rows.row(position).map(|row| numbers.bits(row))
+                    }));
+                }
+            } else if layers.flattened.get().is_some()
+                || layers
+                    .flattened
+                    .pays_off(positions.len(), self.graph.bound(self.owner).into())
+            {
+                let Numbers {
+                    first,
+                    bits,
+                    present,
+                } = layers.flattened.get_or_build(|| layers.flatten())?;
+                return Ok(fill(positions, out, |position| {
+                    let index = position.wrapping_sub(*first) as usize;
+                    present.get(index)?.then(|| bits[index])
+                }));
+            }
+        }
+        let mut outcome = Ok(());
+        let missing = fill(positions, out, |position| match self.get(position) {
+            Ok(value) => bits_of(&value, kind),
+            Err(error) => {
+                outcome = Err(error);
+                None
+            }
+        });
+        outcome.map(|()| missing)
+    }
+}
+
+/// Replaces `out` with the bits at each position, and returns the indices that have none.
+#[inline]
+fn fill<T: bytemuck::Pod>(
+    positions: &[u32],
+    out: &mut Vec<T>,
+    mut bits: impl FnMut(u32) -> Option<i64>,
+) -> Vec<u32> {
+    let mut missing = Vec::new();
+    out.resize(positions.len(), T::zeroed());
+    for (index, (slot, position)) in out.iter_mut().zip(positions).enumerate() {
+        *slot = bytemuck::cast(bits(*position).unwrap_or_else(|| {
+            missing.push(index as u32);
+            0
+        }));
+    }
+    missing
+}

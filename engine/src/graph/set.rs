@@ -1,0 +1,75 @@
+//! A set of positions across layers: a label, or what has been deleted.
+
+use roaring::RoaringBitmap;
+
+use crate::Result;
+use crate::lazy::Lazy;
+use crate::segment::StoredSet;
+
+#[derive(Clone, Default)]
+pub(crate) struct LayeredSet {
+    /// Oldest first.
+    pub stored: Vec<StoredSet>,
+    added: RoaringBitmap,
+    removed: RoaringBitmap,
+    /// All layers applied. Writes keep it up to date.
+    current: Lazy<RoaringBitmap>,
+    /// How many writes it has had, so that a cache can tell that it is stale.
+    pub writes: u64,
+}
+
+impl LayeredSet {
+    #[inline]
+    pub fn get(&self) -> Result<&RoaringBitmap> {
+        self.current
+            .get_or_build(|| self.changes_since(0).map(|[added, _]| added))
+    }
+
+    /// The size of a set from which nothing is ever removed, without reading it.
+    #[inline]
+    pub fn total_added(&self) -> u64 {
+        self.added.len()
+            + self
+                .stored
+                .iter()
+                .map(|part| u64::from(part.layout.added_count))
+                .sum::<u64>()
+    }
+
+    #[inline]
+    pub fn is_untouched(&self) -> bool {
+        self.writes == 0 && self.stored.is_empty()
+    }
+
+    pub fn set(&mut self, position: u32, member: bool) {
+        let assign = |set: &mut RoaringBitmap, member| {
+            if member {
+                set.insert(position)
+            } else {
+                set.remove(position)
+            }
+        };
+        assign(&mut self.added, member);
+        assign(&mut self.removed, !member);
+        if let Some(current) = self.current.get_mut() {
+            assign(current, member);
+        }
+        self.writes += 1;
+    }
+
+    /// What the layers from a generation on add, and what they remove.
+    pub fn changes_since(&self, generation: u64) -> Result<[RoaringBitmap; 2]> {
+        let stored = self
+            .stored
+            .iter()
+            .filter(|part| part.blocks.generation >= generation)
+            .map(StoredSet::read);
+        let [mut added, mut removed] = <[RoaringBitmap; 2]>::default();
+        for layer in stored.chain([Ok([self.added.clone(), self.removed.clone()])]) {
+            let [adds, removes] = layer?;
+            removed = (removed - &adds) | &removes;
+            added = (added - removes) | adds;
+        }
+        Ok([added, removed])
+    }
+}

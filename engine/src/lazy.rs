@@ -1,0 +1,90 @@
+//! Values that are worked out from stored files when first needed.
+
+use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::{Arc, OnceLock};
+
+use crate::{Error, Result};
+
+/// A value that is built once. Damage, the only way to fail, is remembered too.
+#[derive(Clone)]
+pub(crate) struct Lazy<T>(OnceLock<Result<T, (PathBuf, String)>>);
+
+impl<T> Default for Lazy<T> {
+    fn default() -> Self {
+        Self(OnceLock::new())
+    }
+}
+
+impl<T> Lazy<T> {
+    #[inline]
+    pub fn get(&self) -> Option<&T> {
+        self.0.get()?.as_ref().ok()
+    }
+
+    pub fn get_mut(&mut self) -> Option<&mut T> {
+        self.0.get_mut()?.as_mut().ok()
+    }
+
+    /// `build` must not use rayon: a waiting worker could be handed a job that needs this value.
+    #[inline]
+    pub fn get_or_build(&self, build: impl FnOnce() -> Result<T>) -> Result<&T> {
+        let outcome = self.0.get_or_init(|| {
+            build().map_err(|error| match error {
+                Error::Damaged { path, reason } => (path, reason),
+                other => (Path::new("the database").to_owned(), other.to_string()),
+            })
+        });
+        outcome
+            .as_ref()
+            .map_err(|(path, reason)| Error::damaged(path, reason))
+    }
+}
+
+/// A copy of several layers as one, which is built once reads have cost as much as building it.
+///
+/// A write discards it. Alternate reads and writes therefore never pay for it, and a run of reads
+/// pays at most about twice the least possible.
+pub(crate) struct Flattened<T> {
+    value: Lazy<Arc<T>>,
+    slow_reads: AtomicU64,
+}
+
+impl<T> Flattened<T> {
+    /// Roughly how many entries can be copied in the time of one read through the layers.
+    const ENTRIES_PER_READ: u64 = 32;
+
+    #[inline]
+    pub fn get(&self) -> Option<&T> {
+        self.value.get().map(|value| &**value)
+    }
+
+    pub fn get_or_build(&self, build: impl FnOnce() -> Result<T>) -> Result<&T> {
+        Ok(self.value.get_or_build(|| build().map(Arc::new))?)
+    }
+
+    /// Counts reads, and says whether they now justify a copy of so many entries.
+    pub fn pays_off(&self, reads: usize, entries: u64) -> bool {
+        let before = self.slow_reads.fetch_add(reads as u64, Ordering::Relaxed);
+        before + reads as u64 > 16 + entries / Self::ENTRIES_PER_READ
+    }
+}
+
+impl<T> Default for Flattened<T> {
+    fn default() -> Self {
+        Self {
+            value: Lazy::default(),
+            slow_reads: AtomicU64::new(0),
+        }
+    }
+}
+
+impl<T> Clone for Flattened<T> {
+    fn clone(&self) -> Self {
+        let slow_reads = self.slow_reads.load(Ordering::Relaxed).into();
+        Self {
+            value: self.value.clone(),
+            slow_reads,
+        }
+    }
+}

@@ -1,0 +1,210 @@
+//! Collects one property's values and writes them in the smallest layout that fits.
+
+use super::blocks::BlockWriter;
+use super::column::{ColumnLayout, Kinds, Values};
+use super::index::HashIndex;
+use super::packed::Packed;
+use super::rows::Rows;
+use crate::codec::{self, Decoder, Encoder};
+use crate::sort::radix_sort;
+use crate::{KeyId, Result, ValueRef};
+
+/// How many decimal places a float may have and still be stored as an integer.
+const MAX_DECIMALS: i32 = 6;
+
+#[derive(Clone, Copy, Default, PartialEq)]
+enum Cells {
+    #[default]
+    Int,
+    Float,
+    Text,
+    Mixed,
+}
+
+/// Values at distinct positions, in any order.
+#[derive(Default)]
+pub(crate) struct ColumnBuilder {
+    pub positions: Vec<u32>,
+    kinds: Kinds,
+    cells: Cells,
+    /// For each value, the integer, the float's bits, or its end in `bytes`.
+    words: Vec<i64>,
+    bytes: Vec<u8>,
+}
+
+impl ColumnBuilder {
+    pub fn is_empty(&self) -> bool {
+        self.positions.is_empty()
+    }
+
+    #[inline]
+    pub fn push(&mut self, position: u32, value: &ValueRef) {
+        let cells = match value {
+            ValueRef::Int(_) => Cells::Int,
+            ValueRef::Float(_) => Cells::Float,
+            ValueRef::String(_) => Cells::Text,
+            _ => Cells::Mixed,
+        };
+        if cells != self.cells {
+            self.admit(cells);
+        }
+        self.words.push(match (self.cells, value) {
+            (Cells::Int, ValueRef::Int(int)) => *int,
+            (Cells::Float, ValueRef::Float(float)) => float.to_bits() as i64,
+            (Cells::Text, ValueRef::String(text)) => {
+                self.bytes.extend_from_slice(text.as_bytes());
+                self.bytes.len() as i64
+            }
+            _ => Encoder(&mut self.bytes).value_ref(value).0.len() as i64,
+        });
+        self.positions.push(position);
+        self.kinds.add(Kinds::of(value));
+    }
+
+    /// Appends another builder's values, with `shift` added to their positions.
+    pub fn append(&mut self, other: &Self, shift: u32) {
+        if self.is_empty() {
+            self.cells = other.cells;
+        }
+        if self.cells != other.cells {
+            return other
+                .positions
+                .iter()
+                .enumerate()
+                .for_each(|(row, position)| self.push(position + shift, &other.value(row)));
+        }
+        let bytes_before = self.bytes.len() as i64;
+        self.positions
+            .extend(other.positions.iter().map(|position| position + shift));
+        self.words
+            .extend(other.words.iter().map(|word| word + bytes_before));
+        self.bytes.extend_from_slice(&other.bytes);
+        self.kinds.add(other.kinds);
+    }
+
+    /// Makes room for a value of another type.
+    fn admit(&mut self, cells: Cells) {
+        if self.is_empty() {
+            self.cells = cells;
+        } else if self.cells != Cells::Mixed {
+            let mut bytes = Vec::new();
+            let rows = 0..self.words.len();
+            self.words = rows
+                .map(|row| Encoder(&mut bytes).value_ref(&self.value(row)).0.len() as i64)
+                .collect();
+            self.bytes = bytes;
+            self.cells = Cells::Mixed;
+        }
+    }
+
+    #[inline]
+    fn cell(&self, row: usize) -> &[u8] {
+        let start = row
+            .checked_sub(1)
+            .map_or(0, |previous| self.words[previous]);
+        &self.bytes[start as usize..self.words[row] as usize]
+    }
+
+    /// The value that was pushed `row`th.
+    #[inline]
+    pub fn value(&self, row: usize) -> ValueRef<'_> {
+        match self.cells {
+            Cells::Int => ValueRef::Int(self.words[row]),
+            Cells::Float => ValueRef::Float(f64::from_bits(self.words[row] as u64)),
+            // SAFETY: a text cell is exactly the bytes of one `&str` that was pushed.
+            Cells::Text => ValueRef::String(unsafe { str::from_utf8_unchecked(self.cell(row)) }),
+            Cells::Mixed => Decoder(self.cell(row)).value().unwrap_or_default(),
+        }
+    }
+
+    fn sort(&mut self) {
+        if self.positions.is_sorted() {
+            return;
+        }
+        let mut order: Vec<[u32; 2]> = self
+            .positions
+            .iter()
+            .zip(0..)
+            .map(|(position, row)| [*position, row])
+            .collect();
+        radix_sort(&mut order, |[position, _]| *position);
+        self.positions
+            .iter_mut()
+            .zip(&order)
+            .for_each(|(slot, [position, _])| *slot = *position);
+        let rows = order.iter().map(|[_, row]| *row as usize);
+        if matches!(self.cells, Cells::Int | Cells::Float) {
+            self.words = rows.map(|row| self.words[row]).collect();
+        } else {
+            let mut bytes = Vec::with_capacity(self.bytes.len());
+            let ends = rows.map(|row| {
+                bytes.extend_from_slice(self.cell(row));
+                bytes.len() as i64
+            });
+            self.words = ends.collect();
+            self.bytes = bytes;
+        }
+    }
+
+    pub fn write(mut self, out: &BlockWriter, key: KeyId, indexed: bool) -> Result<ColumnLayout> {
+        self.sort();
+        let words = self.words.iter().copied();
+        let offsets = || {
+            let starts = (0..self.words.len() + 1).map(|row| {
+                row.checked_sub(1)
+                    .map_or(0, |previous| self.words[previous])
+            });
+            Packed::write(out, starts)
+        };
+        let values = match self.cells {
+            Cells::Int => Values::Int(Packed::write(out, words)?),
+            Cells::Float => match divisor(&self.words) {
+                Some(divisor) => Values::Decimal {
+                    scaled: Packed::write(out, words.map(|bits| scale(bits, divisor)))?,
+                    divisor,
+                },
+                None => Values::Float(Packed::write(out, words)?),
+            },
+            Cells::Text => Values::Text {
+                offsets: offsets()?,
+                bytes: out.append(&self.bytes)?,
+            },
+            Cells::Mixed => Values::Mixed {
+                offsets: offsets()?,
+                bytes: out.append(&self.bytes)?,
+            },
+        };
+        let index = indexed.then(|| self.index().write(out)).transpose()?;
+        let rows = Rows::write(out, &self.positions, true)?;
+        Ok(ColumnLayout {
+            key: key.0,
+            kinds: self.kinds,
+            rows,
+            values,
+            index,
+        })
+    }
+
+    /// An index from each value to its position.
+    pub fn index(&self) -> HashIndex {
+        let entries = self.positions.iter().enumerate();
+        HashIndex::new(
+            entries
+                .map(|(row, position)| [codec::hash(&self.value(row)), *position])
+                .collect(),
+        )
+    }
+}
+
+fn scale(bits: i64, divisor: f64) -> i64 {
+    let float = f64::from_bits(bits as u64);
+    (float * divisor + 0.5_f64.copysign(float)) as i64
+}
+
+/// The least power of ten that turns every float into an integer and back, bit for bit.
+fn divisor(floats: &[i64]) -> Option<f64> {
+    let survives =
+        |bits: i64, divisor: f64| (scale(bits, divisor) as f64 / divisor).to_bits() == bits as u64;
+    let mut divisors = (0..=MAX_DECIMALS).map(|decimals| 10_u32.pow(decimals as u32).into());
+    divisors.find(|divisor| floats.iter().all(|bits| survives(*bits, *divisor)))
+}

@@ -1,0 +1,241 @@
+//! One property's values in one segment.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use memchr::memmem;
+use rkyv::{Archive, Deserialize, Serialize};
+
+use super::blocks::{Blocks, Extent};
+use super::index::{HashIndex, StoredIndex};
+use super::packed::{Integers, Packed};
+use super::rows::{LoadedRows, Rows};
+use crate::codec::{self, Decoder};
+use crate::lazy::Lazy;
+use crate::{Result, TextMatch, ValueRef};
+
+/// A set of the types in a column, with no bit for null.
+#[derive(Archive, Serialize, Deserialize, Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) struct Kinds(pub u8);
+
+impl Kinds {
+    pub const NONE: Self = Self(0);
+    pub const INT: Self = Self(1);
+    pub const FLOAT: Self = Self(2);
+    pub const STRING: Self = Self(4);
+    pub const OTHER: Self = Self(8);
+
+    pub fn of(value: &ValueRef) -> Self {
+        match value {
+            ValueRef::Null => Self::NONE,
+            ValueRef::Int(_) => Self::INT,
+            ValueRef::Float(_) => Self::FLOAT,
+            ValueRef::String(_) => Self::STRING,
+            ValueRef::Bool(_) | ValueRef::Other(_) => Self::OTHER,
+        }
+    }
+
+    pub fn add(&mut self, other: Self) {
+        self.0 |= other.0;
+    }
+}
+
+#[derive(Archive, Serialize, Deserialize, Clone, Debug)]
+pub(crate) struct ColumnLayout {
+    pub key: u32,
+    pub kinds: Kinds,
+    pub rows: Rows,
+    pub values: Values,
+    pub index: Option<StoredIndex>,
+}
+
+#[derive(Archive, Serialize, Deserialize, Clone, Copy, Debug)]
+pub(crate) enum Values {
+    Int(Packed),
+    /// The bits of each float.
+    Float(Packed),
+    /// Floats that are exactly an integer over `divisor`.
+    Decimal {
+        scaled: Packed,
+        divisor: f64,
+    },
+    /// UTF-8, with one more offset than rows.
+    Text {
+        offsets: Packed,
+        bytes: Extent,
+    },
+    /// Encoded values. A null hides the value of an older segment.
+    Mixed {
+        offsets: Packed,
+        bytes: Extent,
+    },
+}
+
+pub(crate) struct StoredColumn {
+    pub blocks: Arc<Blocks>,
+    pub layout: ColumnLayout,
+    /// Stands in for an index that the segment lacks.
+    memory_index: Lazy<HashIndex>,
+}
+
+impl StoredColumn {
+    pub fn new(blocks: Arc<Blocks>, layout: ColumnLayout) -> Self {
+        Self {
+            blocks,
+            layout,
+            memory_index: Lazy::default(),
+        }
+    }
+
+    /// The value at a position, or `None` if this segment says nothing of it.
+    #[inline]
+    pub fn get(&self, position: u32) -> Result<Option<ValueRef<'_>>> {
+        self.layout
+            .rows
+            .row(&self.blocks, position)?
+            .map(|row| self.value(row))
+            .transpose()
+    }
+
+    #[inline]
+    fn value(&self, row: usize) -> Result<ValueRef<'_>> {
+        let blocks = &*self.blocks;
+        let cell = |offsets: &Packed, bytes| {
+            blocks.slice(
+                bytes,
+                offsets.get(blocks, row)? as usize..offsets.get(blocks, row + 1)? as usize,
+            )
+        };
+        let value = match &self.layout.values {
+            Values::Int(ints) => Some(ValueRef::Int(ints.get(blocks, row)?)),
+            Values::Float(bits) => Some(ValueRef::Float(f64::from_bits(
+                bits.get(blocks, row)? as u64
+            ))),
+            Values::Decimal { scaled, divisor } => {
+                Some(ValueRef::Float(scaled.get(blocks, row)? as f64 / divisor))
+            }
+            Values::Text { offsets, bytes } => str::from_utf8(cell(offsets, *bytes)?)
+                .ok()
+                .map(ValueRef::String),
+            Values::Mixed { offsets, bytes } => Decoder(cell(offsets, *bytes)?).value(),
+        };
+        value.ok_or_else(|| blocks.damaged("a value cannot be decoded"))
+    }
+
+    /// Visits each (position, value) in order.
+    pub fn for_each<'a>(&'a self, mut visit: impl FnMut(u32, ValueRef<'a>)) -> Result<()> {
+        self.layout
+            .rows
+            .load(&self.blocks)?
+            .try_for_each(|row, position| {
+                visit(position, self.value(row)?);
+                Ok(())
+            })
+    }
+
+    /// Appends the positions whose value may have this hash.
+    pub fn candidates(&self, hash: u32, out: &mut Vec<u32>) -> Result<()> {
+        if let Some(index) = &self.layout.index {
+            out.extend(index.candidates(&self.blocks, hash)?);
+            return Ok(());
+        }
+        let index = self.memory_index.get_or_build(|| {
+            let mut entries = Vec::with_capacity(self.layout.rows.len());
+            self.for_each(|position, value| entries.push([codec::hash(&value), position]))?;
+            Ok(HashIndex::new(entries))
+        })?;
+        out.extend(index.candidates(hash));
+        Ok(())
+    }
+
+    /// The whole column, verified, if it is stored as plain numbers.
+    pub fn numbers(&self) -> Result<Option<StoredNumbers<'_>>> {
+        let (packed, divisor) = match &self.layout.values {
+            Values::Int(packed) | Values::Float(packed) => (packed, None),
+            Values::Decimal { scaled, divisor } => (scaled, Some(*divisor)),
+            Values::Text { .. } | Values::Mixed { .. } => return Ok(None),
+        };
+        let (rows, values) = (
+            self.layout.rows.load(&self.blocks)?,
+            packed.load(&self.blocks)?,
+        );
+        Ok(Some(StoredNumbers {
+            rows,
+            values,
+            divisor,
+        }))
+    }
+
+    /// Appends the positions within `range` whose value here is a string that matches.
+    pub fn match_text(
+        &self,
+        range: Range<u32>,
+        test: TextMatch,
+        needle: &str,
+        out: &mut Vec<u32>,
+    ) -> Result<()> {
+        let blocks = &*self.blocks;
+        let loaded = self.layout.rows.load(blocks)?;
+        let rows = loaded.rank(range.start)..loaded.rank(range.end.max(range.start));
+        let mut found = |row| {
+            self.layout
+                .rows
+                .position(blocks, row)
+                .map(|position| out.push(position))
+        };
+        let Values::Text { offsets, bytes } = &self.layout.values else {
+            for row in rows {
+                if test.accepts(&self.value(row)?, needle) {
+                    found(row)?;
+                }
+            }
+            return Ok(());
+        };
+        let offsets = offsets.load(blocks)?;
+        let base = offsets.get(rows.start) as usize;
+        let start = |row| offsets.get(row) as usize - base;
+        let text: &[u8] = blocks.slice(*bytes, base..offsets.get(rows.end) as usize)?;
+        if test != TextMatch::Contains || needle.is_empty() {
+            let matches = |row: &usize| {
+                test.accepts_bytes(&text[start(*row)..start(row + 1)], needle.as_bytes())
+            };
+            return rows.filter(matches).try_for_each(found);
+        }
+        let finder = memmem::Finder::new(needle);
+        let (mut row, mut from) = (rows.start, 0);
+        while let Some(hit) = finder.find(&text[from..]).map(|distance| from + distance) {
+            // Gallop to the row in which the hit starts.
+            let mut stride = 1;
+            while stride > 0 {
+                if row + stride < rows.end && start(row + stride) <= hit {
+                    row += stride;
+                    stride *= 2;
+                } else {
+                    stride /= 2;
+                }
+            }
+            // If the row's first hit runs over its end, any later one does too.
+            from = start(row + 1);
+            if hit + needle.len() <= from {
+                found(row)?;
+            }
+        }
+        Ok(())
+    }
+}
+
+/// A verified column of integers, or of floats as their bits.
+pub(crate) struct StoredNumbers<'a> {
+    pub rows: LoadedRows<'a>,
+    values: Integers<'a>,
+    divisor: Option<f64>,
+}
+
+impl StoredNumbers<'_> {
+    #[inline(always)]
+    pub fn bits(&self, row: usize) -> i64 {
+        let stored = self.values.get(row);
+        self.divisor
+            .map_or(stored, |divisor| (stored as f64 / divisor).to_bits() as i64)
+    }
+}
