@@ -1,1 +1,27 @@
 //! Quipu's BERT tagger: training and inference.
+//!
+//! A [`Tagger`] finds named spans in sentences. It is a pretrained encoder from Hugging Face with
+//! a small adapter merged in; [`train`] makes such adapters and [`evaluate`] scores them.
+
+mod bench;
+mod corpus;
+mod cpu;
+mod encoder;
+mod error;
+mod evaluation;
+mod model;
+mod tagger;
+mod tags;
+mod tensor;
+#[cfg(test)]
+mod testing;
+mod text;
+mod train;
+
+pub use bench::{Throughput, measure_throughput};
+pub use corpus::{Corpus, Split};
+pub use error::{Error, Result};
+pub use evaluation::{Evaluation, Score, evaluate};
+pub use model::{Download, fetch};
+pub use tagger::{Device, Precision, Span, Tagger, TaggerOptions, TokenLogits};
+pub use train::{Epoch, Recipe, Share, TrainEvent, TrainOptions, train};

@@ -1,0 +1,87 @@
+//! `quipu model eval`.
+
+use std::io::{self, Write};
+use std::path::PathBuf;
+
+use anyhow::Result;
+use clap::{Args, ValueEnum};
+use quipu::model::{self, Corpus, Evaluation, Split};
+
+use super::ModelArgs;
+
+#[derive(Clone, Copy, ValueEnum)]
+enum SplitArg {
+    Train,
+    Dev,
+    Test,
+}
+
+/// The options of `quipu model eval`.
+#[derive(Args)]
+pub struct EvalArgs {
+    /// JSON Lines or CoNLL files, corpus folders, or folders of those
+    #[arg(required = true, value_name = "CORPUS")]
+    corpora: Vec<PathBuf>,
+    /// Which file of a corpus folder to score
+    #[arg(long, value_enum, default_value = "dev")]
+    split: SplitArg,
+    #[command(flatten)]
+    pub(super) model: ModelArgs,
+}
+
+impl EvalArgs {
+    pub(super) fn run(&self) -> Result<()> {
+        let split = match self.split {
+            SplitArg::Train => Split::Train,
+            SplitArg::Dev => Split::Dev,
+            SplitArg::Test => Split::Test,
+        };
+        let corpora = self.corpora.iter().map(|path| Corpus::read(path, split));
+        let corpora = corpora.collect::<Result<Vec<_>, _>>()?;
+        let tagger = self.model.load_tagger()?;
+        for corpus in corpora.iter().flatten() {
+            print(
+                &mut io::stdout(),
+                &corpus.name,
+                &model::evaluate(&tagger, corpus)?,
+            )?;
+        }
+        Ok(())
+    }
+}
+
+fn print(out: &mut impl Write, name: &str, evaluation: &Evaluation) -> io::Result<()> {
+    let mut row = |title: &str, cells: &[String]| {
+        write!(out, "{:<16}", title.escape_debug().to_string())?;
+        cells
+            .iter()
+            .try_for_each(|cell| write!(out, " {:>11}", cell.escape_debug().to_string()))?;
+        writeln!(out)
+    };
+    let labels = || evaluation.labels.iter().map(String::as_str);
+    row(
+        name,
+        &["precision", "recall", "F1", "expected", "found"].map(String::from),
+    )?;
+    for (label, score) in labels()
+        .zip(evaluation.scores())
+        .chain([("all", evaluation.total())])
+    {
+        let shares = [score.precision(), score.recall(), score.f1()].map(|x| format!("{x:.3}"));
+        let counts = [score.expected, score.found].map(|count| count.to_string());
+        row(label, &[&shares[..], &counts].concat())?;
+    }
+    row("", &[])?;
+    let with_none = || labels().chain(["nothing"]);
+    row(
+        "expected / found",
+        &Vec::from_iter(with_none().map(String::from)),
+    )?;
+    for (label, counts) in with_none().zip(&evaluation.confusion) {
+        row(
+            label,
+            &Vec::from_iter(counts.iter().map(ToString::to_string)),
+        )?;
+    }
+    row("", &[])
+}

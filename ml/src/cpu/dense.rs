@@ -1,0 +1,207 @@
+//! Products with a fixed weight matrix, packed once, in float or in int8.
+
+use rten_gemm::{
+    GemmExecutor, GemmInputA, GemmInputB, GemmOptions, GemmUninitOptions, PackedBMatrix,
+};
+use rten_simd::SimdOp;
+use rten_tensor::Matrix;
+use rten_tensor::prelude::*;
+use rten_vecmath::{ExtendInit, MinMax, Quantize};
+
+use super::simd::vectorised;
+
+// Making an executor only picks a kernel, which costs next to nothing.
+type Float = GemmExecutor<f32, f32, f32>;
+type Int8 = GemmExecutor<u8, i8, i32>;
+
+/// Whether this CPU has int8 dot products, without which int8 is no faster and can saturate.
+pub fn int8_pays() -> bool {
+    let kernel = Int8::new();
+    !kernel.may_saturate()
+        && !["generic", "mlal"]
+            .iter()
+            .any(|slow| kernel.kernel_name().contains(slow))
+}
+
+/// Views values as rows of `width`.
+pub fn matrix<T>(values: &[T], width: usize) -> Matrix<'_, T> {
+    Matrix::from_data([values.len() / width, width], values)
+}
+
+/// Adds `a × b` to `output`.
+pub fn add_product(output: &mut [f32], a: Matrix<f32>, b: Matrix<f32>) {
+    let options = GemmOptions {
+        beta: 1.0,
+        ..Default::default()
+    };
+    (Float::new().gemm(
+        output,
+        GemmInputA::Unpacked(a),
+        GemmInputB::Unpacked(b),
+        options,
+    ))
+    .expect("the shapes were checked on loading");
+}
+
+pub fn product(a: Matrix<f32>, b: Matrix<f32>) -> Vec<f32> {
+    multiply(&Float::new(), a, GemmInputB::Unpacked(b))
+}
+
+fn multiply<A, B, C>(kernel: &GemmExecutor<A, B, C>, a: Matrix<A>, b: GemmInputB<B>) -> Vec<C>
+where
+    A: rten_gemm::GemmInT,
+    B: rten_gemm::GemmInT,
+    C: rten_gemm::GemmOutT,
+{
+    let length = a.size(0) * b.cols();
+    let mut output = Vec::with_capacity(length);
+    output.extend_init(|spare| {
+        let options = GemmUninitOptions::default();
+        &*(kernel.gemm_uninit(&mut spare[..length], GemmInputA::Unpacked(a), b, options))
+            .expect("the shapes were checked on loading")
+    });
+    output
+}
+
+/// Weights rounded to int8, with a scale for each output.
+pub struct Quantised {
+    pub values: Vec<i8>,
+    pub scales: Vec<f32>,
+}
+
+impl Quantised {
+    /// `weights` has a row of `inputs` values for each output.
+    pub fn new(weights: &[f32], inputs: usize) -> Self {
+        // Seven bits cannot overflow the 16-bit sums of a CPU with no int8 dot product.
+        let limit = if Int8::new().may_saturate() {
+            63.0
+        } else {
+            127.0
+        };
+        let mut values = vec![0; weights.len()];
+        let rows = weights.chunks(inputs).zip(values.chunks_mut(inputs));
+        let scales = rows.map(|(row, rounded)| {
+            let (low, high) = MinMax::new(row).dispatch();
+            let scale = high.max(-low).max(f32::MIN_POSITIVE) / limit;
+            vectorised(
+                #[inline(always)]
+                || {
+                    rounded
+                        .iter_mut()
+                        .zip(row)
+                        .for_each(|(q, w)| *q = (w / scale).round() as i8)
+                },
+            );
+            scale
+        });
+        Self {
+            scales: scales.collect(),
+            values,
+        }
+    }
+}
+
+/// A weight matrix, ready to multiply by.
+pub enum Dense {
+    Float(PackedBMatrix<f32>),
+    Int8 {
+        packed: PackedBMatrix<i8>,
+        scales: Vec<f32>,
+        /// Each output's sum of rounded weights, which undoes the inputs' offset.
+        sums: Vec<i32>,
+    },
+}
+
+impl Dense {
+    /// `weights` has a row of `inputs` values for each output.
+    pub fn float(weights: &[f32], inputs: usize) -> Self {
+        Self::Float(Float::new().prepack_b(matrix(weights, inputs).transposed()))
+    }
+
+    pub fn int8(weights: &[i8], scales: &[f32]) -> Self {
+        let inputs = weights.len() / scales.len();
+        let sum = |row: &[i8]| row.iter().map(|&weight| i32::from(weight)).sum();
+        Self::Int8 {
+            packed: Int8::new().prepack_b(matrix(weights, inputs).transposed()),
+            scales: scales.to_vec(),
+            sums: weights.chunks(inputs).map(sum).collect(),
+        }
+    }
+
+    /// Multiplies rows of inputs, and calls `finish` on each row of outputs while it is in cache.
+    pub fn apply(&self, input: &[f32], mut finish: impl FnMut(&mut [f32])) -> Vec<f32> {
+        match self {
+            Self::Float(packed) => {
+                let input = matrix(input, packed.rows());
+                let mut output = multiply(&Float::new(), input, GemmInputB::Packed(packed));
+                output.chunks_mut(packed.cols()).for_each(finish);
+                output
+            }
+            Self::Int8 {
+                packed,
+                scales,
+                sums,
+            } => {
+                let (rounded, steps) = quantise_rows(input, packed.rows());
+                let rounded = matrix(&rounded, packed.rows());
+                let totals = multiply(&Int8::new(), rounded, GemmInputB::Packed(packed));
+                // The floats replace the integers in place.
+                let mut output =
+                    Vec::from_iter(totals.into_iter().map(|x| f32::from_bits(x as u32)));
+                for (row, (step, zero)) in output.chunks_mut(packed.cols()).zip(steps) {
+                    vectorised(
+                        #[inline(always)]
+                        || {
+                            for ((x, scale), sum) in row.iter_mut().zip(scales).zip(sums) {
+                                let total =
+                                    (x.to_bits() as i32).wrapping_sub(zero.wrapping_mul(*sum));
+                                *x = total as f32 * (step * scale);
+                            }
+                        },
+                    );
+                    finish(row);
+                }
+                output
+            }
+        }
+    }
+}
+
+/// Rounds each row to bytes with its own step and zero, so a token never depends on its batch.
+fn quantise_rows(values: &[f32], width: usize) -> (Vec<u8>, Vec<(f32, i32)>) {
+    let mut rounded = Vec::with_capacity(values.len());
+    let steps = values.chunks(width).map(|row| {
+        let (low, high) = MinMax::new(row).dispatch();
+        let (low, high) = (low.min(0.0), high.max(0.0));
+        let step = ((high - low) / 255.0).max(1e-30);
+        let zero = (-low / step + 0.5) as u8;
+        rounded.extend_init(|spare| {
+            &*Quantize::new(row, &mut spare[..width], step.recip(), zero).dispatch()
+        });
+        (step, i32::from(zero))
+    });
+    let steps = steps.collect();
+    (rounded, steps)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::testing::{largest_gap, noise};
+
+    #[test]
+    fn float_and_int8_products_match_the_plain_sum() {
+        let (rows, inputs, outputs) = (11, 70, 37);
+        let (input, weights) = (noise(1, rows * inputs), noise(2, outputs * inputs));
+        let dot = |a: &[f32], b: &[f32]| a.iter().zip(b).map(|(a, b)| a * b).sum::<f32>();
+        let expected: Vec<f32> = (input.chunks(inputs))
+            .flat_map(|row| weights.chunks(inputs).map(move |output| dot(row, output)))
+            .collect();
+
+        let float = Dense::float(&weights, inputs).apply(&input, |_| {});
+        assert!(largest_gap(&float, &expected) < 1e-4);
+        let rounded = Quantised::new(&weights, inputs);
+        let int8 = Dense::int8(&rounded.values, &rounded.scales).apply(&input, |_| {});
+        assert!(largest_gap(&int8, &expected) < 0.1);
+    }
+}

@@ -1,0 +1,177 @@
+//! The BERT encoder with its tagging head, written once over any set of operations.
+
+use std::ops::Range;
+
+use rayon::prelude::*;
+use serde::{Deserialize, Serialize};
+
+use crate::Result;
+use crate::text::Piece;
+
+/// The sizes of an encoder.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Dimensions {
+    pub width: usize,
+    pub layers: usize,
+    pub heads: usize,
+    pub positions: usize,
+    pub norm_epsilon: f32,
+}
+
+/// Sequences laid end to end, with no padding: one row of activations for each token.
+#[derive(Clone, Debug, Default)]
+pub struct Batch {
+    pub ids: Vec<u32>,
+    pub shapes: Vec<u32>,
+    pub positions: Vec<u32>,
+    pub sequences: Vec<Range<usize>>,
+}
+
+impl Batch {
+    pub fn push(&mut self, sequence: impl Iterator<Item = Piece>) {
+        let start = self.len();
+        for (position, piece) in (0..).zip(sequence) {
+            self.ids.push(piece.id);
+            self.shapes.push(piece.shape.into());
+            self.positions.push(position);
+        }
+        self.sequences.push(start..self.len());
+    }
+
+    pub fn len(&self) -> usize {
+        self.ids.len()
+    }
+}
+
+/// What follows a linear layer, named so that a back end can fuse the two.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Activation {
+    Identity,
+    Gelu,
+}
+
+/// The forms in which a back end holds weights.
+pub trait Weights: Sync {
+    type Embeddings: Send + Sync;
+    type Linear: Send + Sync;
+    type Norm: Send + Sync;
+
+    fn embeddings(&self) -> Result<Self::Embeddings>;
+    fn linear(&self, name: &str) -> Result<Self::Linear>;
+    fn norm(&self, name: &str) -> Result<Self::Norm>;
+}
+
+/// The operations of one forward pass.
+pub trait Ops {
+    type Weights: Weights;
+    /// A matrix with a row for each token.
+    type Rows;
+
+    /// The sum of each token's word, position and shape embeddings.
+    fn embed(&self, tables: &<Self::Weights as Weights>::Embeddings) -> Result<Self::Rows>;
+
+    fn linear(
+        &self,
+        layer: &<Self::Weights as Weights>::Linear,
+        input: &Self::Rows,
+        activation: Activation,
+    ) -> Result<Self::Rows>;
+
+    /// Self-attention within each sequence, from rows of query, key and value side by side.
+    fn attend(&self, qkv: Self::Rows, heads: usize) -> Result<Self::Rows>;
+
+    /// Layer normalisation of `input + residual`.
+    fn normalise(
+        &self,
+        norm: &<Self::Weights as Weights>::Norm,
+        input: Self::Rows,
+        residual: Option<&Self::Rows>,
+    ) -> Result<Self::Rows>;
+
+    /// Dropout, which only training applies.
+    fn drop_out(&self, input: Self::Rows) -> Result<Self::Rows> {
+        Ok(input)
+    }
+}
+
+/// The name of the linear layer that gives each token's tag logits.
+pub const HEAD: &str = "head";
+
+struct Layer<W: Weights> {
+    qkv: W::Linear,
+    attended: W::Linear,
+    attention_norm: W::Norm,
+    widen: W::Linear,
+    narrow: W::Linear,
+    output_norm: W::Norm,
+}
+
+pub struct Encoder<W: Weights> {
+    heads: usize,
+    embeddings: W::Embeddings,
+    embedding_norm: W::Norm,
+    layers: Vec<Layer<W>>,
+    head: W::Linear,
+}
+
+impl<W: Weights> Encoder<W> {
+    pub fn load(weights: &W, dimensions: &Dimensions) -> Result<Self> {
+        let layer = |index: usize| {
+            let linear = |name| weights.linear(&format!("layers.{index}.{name}"));
+            let norm = |name| weights.norm(&format!("layers.{index}.{name}"));
+            Ok(Layer {
+                qkv: linear("qkv")?,
+                attended: linear("attended")?,
+                attention_norm: norm("attention_norm")?,
+                widen: linear("widen")?,
+                narrow: linear("narrow")?,
+                output_norm: norm("output_norm")?,
+            })
+        };
+        Ok(Self {
+            heads: dimensions.heads,
+            embeddings: weights.embeddings()?,
+            embedding_norm: weights.norm("embeddings.norm")?,
+            layers: (0..dimensions.layers)
+                .into_par_iter()
+                .map(layer)
+                .collect::<Result<_>>()?,
+            head: weights.linear(HEAD)?,
+        })
+    }
+
+    /// Each token's tag logits, for the batch that `ops` holds.
+    pub fn forward<O: Ops<Weights = W>>(&self, ops: &O) -> Result<O::Rows> {
+        use Activation::{Gelu, Identity};
+
+        let embedded = ops.embed(&self.embeddings)?;
+        let mut hidden = ops.drop_out(ops.normalise(&self.embedding_norm, embedded, None)?)?;
+        for layer in &self.layers {
+            let context = ops.attend(ops.linear(&layer.qkv, &hidden, Identity)?, self.heads)?;
+            let update = ops.drop_out(ops.linear(&layer.attended, &context, Identity)?)?;
+            hidden = ops.normalise(&layer.attention_norm, update, Some(&hidden))?;
+
+            let wide = ops.linear(&layer.widen, &hidden, Gelu)?;
+            let update = ops.drop_out(ops.linear(&layer.narrow, &wide, Identity)?)?;
+            hidden = ops.normalise(&layer.output_norm, update, Some(&hidden))?;
+        }
+        ops.linear(&self.head, &ops.drop_out(hidden)?, Identity)
+    }
+}
+
+/// Deals sequences, in order, into groups of at most `limit` tokens. A longer one stands alone.
+pub fn deal<T>(sequences: Vec<T>, tokens: impl Fn(&T) -> usize, limit: usize) -> Vec<Vec<T>> {
+    let mut groups: Vec<Vec<T>> = Vec::new();
+    let mut filled = 0;
+    for sequence in sequences {
+        filled += tokens(&sequence);
+        match groups.last_mut() {
+            Some(group) if filled <= limit => group.push(sequence),
+            _ => {
+                filled = tokens(&sequence);
+                groups.push(vec![sequence]);
+            }
+        }
+    }
+    groups
+}

@@ -1,0 +1,370 @@
+//! Finds named spans in sentences.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use candle_core::DType;
+use rayon::prelude::*;
+use serde::{Deserialize, Serialize};
+
+use crate::cpu::{self, Prepared};
+use crate::encoder::{Batch, Encoder};
+use crate::model::{self, Description, Download, Model, Source};
+use crate::tags::TagSet;
+use crate::tensor::{self, Kernels, TensorWeights};
+use crate::text::{Sentence, Tokenizer, Window};
+use crate::{Error, Result};
+
+/// Sentences tokenised at once, which bounds memory however many a caller passes.
+const GROUP_SENTENCES: usize = 8192;
+
+/// Where the encoder runs.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Device {
+    /// A GPU, in the CUDA build on a machine that has one; otherwise the CPU.
+    #[default]
+    Auto,
+    /// The CPU.
+    Cpu,
+    /// The first NVIDIA GPU.
+    Cuda,
+}
+
+impl Device {
+    pub(crate) fn open(self) -> Result<candle_core::Device> {
+        match self {
+            Self::Cpu => Ok(candle_core::Device::Cpu),
+            Self::Auto => Self::Cuda.open().or(Ok(candle_core::Device::Cpu)),
+            Self::Cuda if cfg!(feature = "cuda") => candle_core::Device::new_cuda(0)
+                .map_err(|error| Error::Device(format!("no usable GPU ({error})"))),
+            Self::Cuda => Err(Error::Device(
+                "this build has none; use `--features cuda`".into(),
+            )),
+        }
+    }
+}
+
+/// The arithmetic of the encoder's large matrices.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Precision {
+    /// The fastest: int8 on a CPU with int8 dot products, half precision on a GPU, else float.
+    #[default]
+    Auto,
+    /// 32-bit floats.
+    Float,
+    /// int8 on any CPU.
+    Int8,
+}
+
+impl Precision {
+    pub(crate) fn is_int8(self) -> bool {
+        self == Self::Int8 || self == Self::Auto && cpu::dense::int8_pays()
+    }
+}
+
+/// Which model to run, and how.
+#[derive(Clone, Debug, Default)]
+pub struct TaggerOptions {
+    /// A name on Hugging Face or a folder; by default, Quipu's own model.
+    pub model: Option<String>,
+    /// Where it runs.
+    pub device: Device,
+    /// Its arithmetic.
+    pub precision: Precision,
+    /// Where downloads and merged weights are kept; by default `QUIPU_CACHE`, or `quipu` in the
+    /// user's cache folder.
+    pub cache: Option<PathBuf>,
+}
+
+impl TaggerOptions {
+    fn cache_folder(&self) -> Result<PathBuf> {
+        self.cache.clone().map_or_else(model::cache_folder, Ok)
+    }
+
+    pub(crate) fn source(&self, progress: &dyn Fn(&Download)) -> Result<Source> {
+        Source::find(self.model.as_deref(), &self.cache_folder()?, progress)
+    }
+}
+
+/// A name that the tagger found.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Span {
+    /// Its first byte in the sentence.
+    pub start: usize,
+    /// The byte after its last.
+    pub end: usize,
+    /// What it names, such as `Malware`.
+    pub label: Arc<str>,
+    /// The probability of that label, at the word where it is lowest.
+    pub confidence: f32,
+}
+
+/// The encoder's raw answer for one sentence.
+#[derive(Clone, Debug, Serialize)]
+pub struct TokenLogits {
+    /// Its WordPiece ids, without `[CLS]` and `[SEP]`.
+    pub ids: Vec<u32>,
+    /// For each of them, a logit for each tag.
+    pub logits: Vec<Vec<f32>>,
+}
+
+enum Backend {
+    Cpu {
+        encoder: Encoder<Prepared>,
+        int8: bool,
+    },
+    Gpu {
+        encoder: Encoder<TensorWeights>,
+        device: candle_core::Device,
+        dtype: DType,
+    },
+}
+
+impl Backend {
+    fn cpu(prepared: Prepared, int8: bool) -> Result<(Self, Description)> {
+        let encoder = Encoder::load(&prepared, &prepared.description.dimensions)?;
+        Ok((Self::Cpu { encoder, int8 }, prepared.description))
+    }
+
+    fn gpu(
+        model: Model,
+        device: candle_core::Device,
+        precision: Precision,
+    ) -> Result<(Self, Description)> {
+        let dtype = if precision == Precision::Float {
+            DType::F32
+        } else {
+            DType::F16
+        };
+        let Model {
+            description,
+            mut parameters,
+        } = model;
+        for tensor in parameters.values_mut() {
+            *tensor = tensor.to_dtype(dtype)?.to_device(&device)?;
+        }
+        let norm_epsilon = description.dimensions.norm_epsilon;
+        let weights = TensorWeights {
+            parameters,
+            norm_epsilon,
+            kernels: Kernels::Candle,
+        };
+        let encoder = Encoder::load(&weights, &description.dimensions)?;
+        Ok((
+            Self::Gpu {
+                encoder,
+                device,
+                dtype,
+            },
+            description,
+        ))
+    }
+
+    /// Enough tokens to repay reading the weights; on a CPU, few enough to stay in its cache.
+    fn batch_tokens(&self) -> usize {
+        match self {
+            Self::Cpu { .. } => 256,
+            Self::Gpu { .. } => 32_768,
+        }
+    }
+
+    fn forward(&self, batch: &Batch) -> Result<Vec<f32>> {
+        match self {
+            Self::Cpu { encoder, .. } => encoder.forward(&cpu::Pass(batch)),
+            Self::Gpu {
+                encoder, device, ..
+            } => {
+                let pass = tensor::Pass::new(batch, device, Kernels::Candle, None)?;
+                Ok(tensor::floats(&encoder.forward(&pass)?)?)
+            }
+        }
+    }
+}
+
+/// A BERT token classifier. It runs on the rayon pool that it is called from, and its answer for
+/// a sentence depends neither on the number of threads nor on the other sentences.
+///
+/// ```no_run
+/// use quipu_ml::{Tagger, TaggerOptions};
+///
+/// let tagger = Tagger::load(&TaggerOptions::default(), &|_download| {})?;
+/// let spans = tagger.tag(&["Copper Heron spreads the GlassMoth stealer."])?;
+/// assert_eq!(&*spans[0][0].label, "ThreatActor");
+/// # Ok::<(), quipu_ml::Error>(())
+/// ```
+pub struct Tagger {
+    tokenizer: Arc<Tokenizer>,
+    backend: Backend,
+    tags: TagSet,
+    window: usize,
+}
+
+impl Tagger {
+    /// Loads a model. On first use this downloads its encoder, and reports that to `progress`.
+    pub fn load(options: &TaggerOptions, progress: &dyn Fn(&Download)) -> Result<Self> {
+        let tagger = Self::load_any(options, progress)?;
+        if tagger.tags.tags.is_empty() {
+            let problem = "an encoder with no tagging head; train one with `quipu model train`";
+            return Err(Error::model(
+                options.model.as_deref().unwrap_or_default(),
+                problem,
+            ));
+        }
+        Ok(tagger)
+    }
+
+    /// Loads a model even if it has no trained head.
+    pub(crate) fn load_any(options: &TaggerOptions, progress: &dyn Fn(&Download)) -> Result<Self> {
+        let device = options.device.open()?;
+        let source = options.source(progress)?;
+        let (tokenizer, backend) = rayon::join(
+            || Tokenizer::load(&source.folder),
+            || {
+                if !device.is_cpu() {
+                    return Backend::gpu(source.load()?, device, options.precision);
+                }
+                let int8 = options.precision.is_int8();
+                Backend::cpu(
+                    Prepared::load(&source, int8, &options.cache_folder()?)?,
+                    int8,
+                )
+            },
+        );
+        let (backend, tokenizer) = (backend?, tokenizer?);
+        source.check_vocabulary(&tokenizer, &backend.1)?;
+        Ok(Self::assemble(Arc::new(tokenizer), backend))
+    }
+
+    /// A tagger for a model that exists only in memory, as in training.
+    pub(crate) fn from_model(
+        model: Model,
+        tokenizer: Arc<Tokenizer>,
+        device: &candle_core::Device,
+        precision: Precision,
+    ) -> Result<Self> {
+        let int8 = precision.is_int8();
+        let backend = match device.is_cpu() {
+            true => Backend::cpu(Prepared::in_memory(&model, int8)?, int8)?,
+            false => Backend::gpu(model, device.clone(), precision)?,
+        };
+        Ok(Self::assemble(tokenizer, backend))
+    }
+
+    fn assemble(tokenizer: Arc<Tokenizer>, (backend, description): (Backend, Description)) -> Self {
+        Self {
+            tokenizer,
+            backend,
+            tags: TagSet::parse(&description.tags),
+            window: description.window,
+        }
+    }
+
+    /// The labels that its spans can have.
+    pub fn labels(&self) -> &[Arc<str>] {
+        &self.tags.labels
+    }
+
+    /// The device and arithmetic in use, such as `cpu int8`.
+    pub fn arithmetic(&self) -> String {
+        match &self.backend {
+            Backend::Cpu { int8, .. } => format!("cpu {}", if *int8 { "int8" } else { "f32" }),
+            Backend::Gpu { dtype, .. } => format!("cuda {}", dtype.as_str()),
+        }
+    }
+
+    /// The names in each sentence, in text order. A long sentence is read in overlapping windows.
+    pub fn tag(&self, sentences: &[&str]) -> Result<Vec<Vec<Span>>> {
+        self.answer(sentences, |sentence, logits| self.spans(sentence, logits))
+    }
+
+    /// The logits of each sentence, for comparing with another runtime.
+    pub fn logits(&self, sentences: &[&str]) -> Result<Vec<TokenLogits>> {
+        self.answer(sentences, |sentence, logits| TokenLogits {
+            ids: sentence.pieces.iter().map(|piece| piece.id).collect(),
+            logits: logits.iter().map(|row| row.to_vec()).collect(),
+        })
+    }
+
+    pub(crate) fn spans(&self, sentence: &Sentence, logits: &[&[f32]]) -> Vec<Span> {
+        if self.tags.tags.is_empty() {
+            return Vec::new();
+        }
+        let words = &sentence.words;
+        let logits: Vec<_> = words.iter().map(|word| logits[word.first_piece]).collect();
+        let spans = self.tags.decode(&logits).into_iter().map(|run| Span {
+            start: words[run.words.start].bytes.start,
+            end: words[run.words.end - 1].bytes.end,
+            label: Arc::clone(&self.tags.labels[run.label]),
+            confidence: run.confidence,
+        });
+        spans.collect()
+    }
+
+    /// Runs the encoder, and gives `read` each sentence with the logits of each of its pieces.
+    pub(crate) fn answer<T: Send>(
+        &self,
+        texts: &[&str],
+        read: impl Fn(&Sentence, &[&[f32]]) -> T + Sync,
+    ) -> Result<Vec<T>> {
+        let mut answers = Vec::with_capacity(texts.len());
+        for texts in texts.chunks(GROUP_SENTENCES) {
+            let sentences = texts.par_iter().map(|text| self.tokenizer.encode(text));
+            let sentences: Vec<Sentence> = sentences.collect::<Result<_>>()?;
+            let batches = self.plan_batches(&sentences);
+            let run = |windows: &Vec<(usize, Window)>| {
+                let mut batch = Batch::default();
+                for (sentence, window) in windows {
+                    let pieces = &sentences[*sentence].pieces[window.seen.clone()];
+                    batch.push(self.tokenizer.sequence(pieces));
+                }
+                Ok((self.backend.forward(&batch)?, batch))
+            };
+            let outputs: Vec<_> = match self.backend {
+                Backend::Cpu { .. } => batches.par_iter().with_max_len(1).map(run).collect(),
+                // One batch at a time bounds the GPU's memory.
+                Backend::Gpu { .. } => batches.iter().map(run).collect::<Result<_>>(),
+            }?;
+
+            let mut rows: Vec<Vec<&[f32]>> = sentences
+                .iter()
+                .map(|sentence| vec![&[][..]; sentence.pieces.len()])
+                .collect();
+            for (windows, (logits, batch)) in batches.iter().zip(&outputs) {
+                let width = logits.len() / batch.len();
+                for ((sentence, window), sequence) in windows.iter().zip(&batch.sequences) {
+                    for piece in window.owned.clone() {
+                        let row = sequence.start + window.row_of(piece);
+                        rows[*sentence][piece] = &logits[row * width..][..width];
+                    }
+                }
+            }
+            answers.par_extend(
+                sentences
+                    .par_iter()
+                    .zip(&rows)
+                    .map(|(s, rows)| read(s, rows)),
+            );
+        }
+        Ok(answers)
+    }
+
+    /// Deals windows into batches, longest first, so that a GPU's attention pads little.
+    fn plan_batches(&self, sentences: &[Sentence]) -> Vec<Vec<(usize, Window)>> {
+        let mut windows = Vec::new();
+        for (index, sentence) in sentences.iter().enumerate() {
+            windows.extend(
+                sentence
+                    .windows(self.window)
+                    .into_iter()
+                    .map(|window| (index, window)),
+            );
+        }
+        windows.sort_by_key(|(_, window)| std::cmp::Reverse(window.tokens()));
+        crate::encoder::deal(
+            windows,
+            |(_, window)| window.tokens(),
+            self.backend.batch_tokens(),
+        )
+    }
+}
