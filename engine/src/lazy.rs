@@ -1,10 +1,13 @@
 //! Values that are worked out from stored files when first needed.
 
+use std::hash::Hash;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicU64, Ordering};
-use std::sync::{Arc, OnceLock};
+use std::sync::{Arc, Mutex, OnceLock};
 
-use crate::{Error, Result};
+use rustc_hash::FxHashMap;
+
+use crate::{Error, Result, lock};
 
 /// A value that is built once. Damage, the only way to fail, is remembered too.
 #[derive(Clone)]
@@ -86,5 +89,33 @@ impl<T> Clone for Flattened<T> {
             value: self.value.clone(),
             slow_reads,
         }
+    }
+}
+
+/// Answers about the graph, each kept with a count of the writes that it took into account.
+pub(crate) struct Answers<K, V>(Mutex<FxHashMap<K, (u64, V)>>);
+
+impl<K: Eq + Hash, V: Copy> Answers<K, V> {
+    pub fn get(&self, question: K, writes: u64, work_out: impl FnOnce() -> Result<V>) -> Result<V> {
+        if let Some(&(then, answer)) = lock(&self.0).get(&question)
+            && then == writes
+        {
+            return Ok(answer);
+        }
+        let answer = work_out()?;
+        lock(&self.0).insert(question, (writes, answer));
+        Ok(answer)
+    }
+}
+
+impl<K, V> Default for Answers<K, V> {
+    fn default() -> Self {
+        Self(Mutex::default())
+    }
+}
+
+impl<K: Clone, V: Clone> Clone for Answers<K, V> {
+    fn clone(&self) -> Self {
+        Self(Mutex::new(lock(&self.0).clone()))
     }
 }

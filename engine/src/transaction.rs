@@ -293,6 +293,9 @@ impl Transaction {
             }
         }
         self.validated = self.changes.len();
+        if self.unvalidated {
+            self.writer.graph_mut().unvalidated = false;
+        }
         Ok(())
     }
 
@@ -316,7 +319,9 @@ impl Transaction {
             self.discarded_bytes += self.record.len() as u64;
             self.record.clear();
         }
-        op.apply(self.writer.graph_mut());
+        let graph = self.writer.graph_mut();
+        graph.unvalidated = true;
+        op.apply(graph);
     }
 
     fn write(&mut self, op: Op, change: Change) {

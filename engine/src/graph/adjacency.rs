@@ -1,15 +1,13 @@
 //! One type's edges across layers.
 
 use std::collections::BTreeSet;
-use std::sync::{Arc, Mutex};
-
-use rustc_hash::FxHashMap;
+use std::sync::Arc;
 
 use super::csr::{Csr, Neighbours, OwnedCsr};
 use super::set::LayeredSet;
-use crate::lazy::Flattened;
+use crate::lazy::{Answers, Flattened};
 use crate::segment::edges::StoredEdges;
-use crate::{Direction, Edge, Graph, LabelId, Mask, Node, Result, lock};
+use crate::{Direction, Edge, Graph, LabelId, Mask, Node, Result};
 
 #[derive(Clone, Default)]
 pub(crate) struct LayeredEdges {
@@ -21,17 +19,7 @@ pub(crate) struct LayeredEdges {
     /// For each direction, `[node, neighbour, edge]` of the live edges that no segment has yet.
     recent: [BTreeSet<[u32; 3]>; 2],
     flattened: [Flattened<OwnedCsr>; 2],
-    coverage: CoverageCache,
-}
-
-/// Answers of [`Adjacency::coverage`], each with the writes that the type and label had had.
-#[derive(Default)]
-struct CoverageCache(Mutex<FxHashMap<(Direction, LabelId), (u64, Coverage)>>);
-
-impl Clone for CoverageCache {
-    fn clone(&self) -> Self {
-        Self(Mutex::new(lock(&self.0).clone()))
-    }
+    coverage: Answers<(Direction, LabelId), Coverage>,
 }
 
 impl LayeredEdges {
@@ -204,15 +192,11 @@ impl<'a> Adjacency<'a> {
     pub fn coverage(&self, label: LabelId) -> Result<Coverage> {
         let members = self.graph.label_set(label);
         let writes = members.writes + self.edges.created;
-        let key = (self.direction, label);
-        if let Some(&(then, coverage)) = lock(&self.edges.coverage.0).get(&key)
-            && then == writes
-        {
-            return Ok(coverage);
-        }
-        let coverage = self.measure_coverage(members.get()?)?;
-        lock(&self.edges.coverage.0).insert(key, (writes, coverage));
-        Ok(coverage)
+        self.edges
+            .coverage
+            .get((self.direction, label), writes, || {
+                self.measure_coverage(members.get()?)
+            })
     }
 
     /// The whole adjacency as plain arrays, whose reads cannot fail. The first call verifies them

@@ -6,10 +6,10 @@ use std::sync::{Arc, OnceLock};
 
 use rustc_hash::FxHashMap;
 
-use crate::lazy::Flattened;
+use crate::lazy::{Answers, Flattened};
 use crate::segment::Owner;
 use crate::segment::column::{Kinds, StoredColumn};
-use crate::{Graph, Result, Value, ValueRef, codec};
+use crate::{Graph, LabelId, Result, Value, ValueRef, codec};
 
 /// A batch is read value by value if it is smaller than the column by this factor, so that a small
 /// query does not verify a large column.
@@ -25,6 +25,9 @@ pub(crate) struct LayeredColumn {
     /// `[hash, position]` of the recent values. Writes keep it up to date.
     recent_index: OnceLock<BTreeSet<[u32; 2]>>,
     flattened: Flattened<Numbers>,
+    pub writes: u64,
+    /// Of [`Graph::is_unique`].
+    pub unique: Answers<LabelId, bool>,
 }
 
 /// A column of one numeric type, with its layers applied.
@@ -47,6 +50,7 @@ impl LayeredColumn {
         }
         self.recent.insert(position, value);
         self.flattened = Flattened::default();
+        self.writes += 1;
     }
 
     fn len_estimate(&self) -> usize {

@@ -141,7 +141,16 @@ impl Merge<'_> {
             let column = self.column(layers, positions)?;
             if !column.is_empty() {
                 let indexed = owner == Owner::Node && graph.catalog.is_indexed(key);
-                self.contents.columns[owner as usize].push(column.write(self.out, key, indexed)?);
+                let mut layout = column.write(self.out, key, indexed)?;
+                if layout.distinct
+                    && layers
+                        .stored
+                        .iter()
+                        .any(|part| part.blocks.generation < self.since)
+                {
+                    layout.distinct = graph.node_column(key).is_distinct()?;
+                }
+                self.contents.columns[owner as usize].push(layout);
             }
         }
         Ok(())

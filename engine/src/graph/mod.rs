@@ -9,6 +9,7 @@ pub(crate) mod csr;
 pub(crate) mod merge;
 pub(crate) mod op;
 mod set;
+mod unique;
 pub(crate) mod validate;
 
 use std::sync::{Arc, LazyLock};
@@ -82,6 +83,8 @@ pub type Snapshot = Arc<Graph>;
 pub struct Graph {
     pub(crate) catalog: Arc<Catalog>,
     pub(crate) version: u64,
+    /// Whether a transaction has made writes that may still break a constraint.
+    pub(crate) unvalidated: bool,
     /// Oldest first.
     pub(crate) segments: Vec<Arc<Segment>>,
     /// For nodes and for edges: the first position that no segment owns, and its id.
@@ -106,6 +109,7 @@ impl Graph {
         let mut graph = Self {
             catalog,
             version,
+            unvalidated: false,
             segments: Vec::new(),
             recent_start: next_ids.map(|id| (0, id)),
             recent_nodes: 0,

@@ -171,7 +171,7 @@ impl Graph {
             .try_for_each(|rule| self.check_all_unique(rule))
     }
 
-    fn pairs(&self, edge_type: TypeId) -> &[(LabelId, LabelId)] {
+    pub(crate) fn pairs(&self, edge_type: TypeId) -> &[(LabelId, LabelId)] {
         self.catalog
             .rules()
             .pairs

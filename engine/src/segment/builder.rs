@@ -146,6 +146,7 @@ impl ColumnBuilder {
         }
     }
 
+    /// The layout says whether indexed values are distinct, without regard to older segments.
     pub fn write(mut self, out: &BlockWriter, key: KeyId, indexed: bool) -> Result<ColumnLayout> {
         self.sort();
         let words = self.words.iter().copied();
@@ -174,7 +175,15 @@ impl ColumnBuilder {
                 bytes: out.append(&self.bytes)?,
             },
         };
-        let index = indexed.then(|| self.index().write(out)).transpose()?;
+        let (mut index, mut distinct) = (None, false);
+        if indexed {
+            let mut by_row = self.index();
+            distinct = by_row
+                .suspects()
+                .all(|[a, b]| !codec::equal(&self.value(a as usize), &self.value(b as usize)));
+            by_row.renumber(&self.positions);
+            index = Some(by_row.write(out)?);
+        }
         let rows = Rows::write(out, &self.positions, true)?;
         Ok(ColumnLayout {
             key: key.0,
@@ -182,15 +191,15 @@ impl ColumnBuilder {
             rows,
             values,
             index,
+            distinct,
         })
     }
 
-    /// An index from each value to its position.
+    /// An index from each value to the order in which it was pushed.
     pub fn index(&self) -> HashIndex {
-        let entries = self.positions.iter().enumerate();
         HashIndex::new(
-            entries
-                .map(|(row, position)| [codec::hash(&self.value(row)), *position])
+            (0..self.words.len())
+                .map(|row| [codec::hash(&self.value(row)), row as u32])
                 .collect(),
         )
     }

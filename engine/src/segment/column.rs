@@ -47,6 +47,8 @@ pub(crate) struct ColumnLayout {
     pub rows: Rows,
     pub values: Values,
     pub index: Option<StoredIndex>,
+    /// Whether its values are known to differ from each other and from live ones in older segments.
+    pub distinct: bool,
 }
 
 #[derive(Archive, Serialize, Deserialize, Clone, Copy, Debug)]

@@ -58,6 +58,36 @@ impl HashIndex {
         tagged(&self.positions[range.clone()], &self.tags[range], hash)
     }
 
+    /// Each pair of positions with the same bucket and tag: all that may have equal values.
+    pub fn suspects(&self) -> impl Iterator<Item = [u32; 2]> {
+        self.starts.windows(2).flat_map(move |bucket| {
+            (bucket[0] as usize + 1..bucket[1] as usize).flat_map(move |later| {
+                let earlier = bucket[0] as usize..later;
+                let rivals = tagged(
+                    &self.positions[earlier.clone()],
+                    &self.tags[earlier],
+                    self.tags[later].into(),
+                );
+                rivals.map(move |rival| [rival, self.positions[later]])
+            })
+        })
+    }
+
+    /// Replaces each position with the one that `new`, which is sorted, has at that index.
+    pub fn renumber(&mut self, new: &[u32]) {
+        match new {
+            // Most columns have no gaps, and then need no random reads.
+            [first, .., last] if (last - first) as usize == new.len() - 1 => self
+                .positions
+                .iter_mut()
+                .for_each(|position| *position += first),
+            _ => self
+                .positions
+                .iter_mut()
+                .for_each(|position| *position = new[*position as usize]),
+        }
+    }
+
     pub fn write(&self, out: &BlockWriter) -> Result<StoredIndex> {
         Ok(StoredIndex {
             starts: out.append(&self.starts)?,
