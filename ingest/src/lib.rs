@@ -1,1 +1,27 @@
-//! Quipu's report readers and fact extraction.
+//! Quipu's report readers and fact extraction: sources in, [`ReportEvidence`] out.
+//!
+//! ```text
+//! Input ─► Document ─► Report ─► the tagger's spans ─► mentions ─► statements
+//! ```
+//!
+//! [`extract`] runs all of it, in parallel. Each stage is also a plain function of the one before:
+//! [`Document::read`] cleans a file's text, [`Report::new`] divides it into sentences, and
+//! [`Report::into_evidence`] turns the tagger's spans for those into mentions and statements.
+//!
+//! [`ReportEvidence`]: quipu_knowledge::ReportEvidence
+
+mod entities;
+mod failure;
+mod input;
+pub mod limits;
+mod pipeline;
+mod read;
+mod report;
+mod statements;
+mod text;
+
+pub use failure::{Cause, Failure, Warning, panic_is_contained};
+pub use input::{Input, list_inputs};
+pub use pipeline::{Outcome, Tag, extract};
+pub use read::Document;
+pub use report::Report;

@@ -17,6 +17,7 @@ mod ontology;
 mod reports;
 #[cfg(test)]
 mod tests;
+pub mod vocabulary;
 
 pub use edits::record_edits;
 pub use error::Error;

@@ -1,0 +1,174 @@
+//! Reads the article of a web page, with its tables and without what surrounds it.
+
+use std::sync::LazyLock;
+
+use dom_query::NodeRef;
+use dom_smoothie::Readability;
+use regex::Regex;
+
+use super::{Document, metadata, plain};
+use crate::Cause;
+use crate::limits::HTML_DEPTH;
+use crate::text::{clean, pattern};
+
+/// Elements that hold nothing of the article.
+const FURNITURE: &str = "script:not([type='application/ld+json']), style, noscript, template, svg, iframe, \
+    button, select, nav, [role=navigation], [role=contentinfo]";
+const BLOCKS: [&str; 24] = [
+    "p",
+    "div",
+    "br",
+    "hr",
+    "li",
+    "dt",
+    "dd",
+    "h1",
+    "h2",
+    "h3",
+    "h4",
+    "h5",
+    "h6",
+    "pre",
+    "ul",
+    "ol",
+    "table",
+    "caption",
+    "section",
+    "article",
+    "header",
+    "blockquote",
+    "figure",
+    "figcaption",
+];
+
+pub(super) fn read(markup: &str) -> Result<Document, Cause> {
+    let page = parse(markup)?;
+    page.select(FURNITURE).remove();
+    let whole_text = text_of(page.root());
+    remove_related_links(&page);
+    let heading = main_heading(&page);
+    let time = page.select_single("time[datetime]").attr("datetime");
+
+    let article =
+        Readability::with_document(page, None, None).and_then(|mut reader| reader.parse());
+    let article = article.map_err(|_| Cause::Empty)?;
+    let text = text_of(dom_query::Document::from(article.content).root());
+    let title = heading.or_else(|| metadata::title(&article.title));
+    // The date and the marking often stand just outside the article.
+    let from_title = title
+        .as_ref()
+        .and_then(|title| whole_text.find(&format!("\n{title}\n")));
+    let published = (article
+        .published_time
+        .as_deref()
+        .and_then(metadata::first_date))
+    .or_else(|| metadata::dateline(&whole_text[from_title.unwrap_or(0)..]))
+    .or_else(|| metadata::first_date(&time?));
+    let tlp = metadata::tlp(&whole_text);
+    Ok(plain::with_title_line(Document {
+        text,
+        title,
+        published,
+        tlp,
+        ..Document::default()
+    }))
+}
+
+/// Parses markup, unless it is so deep that parsing would take quadratic time.
+pub(super) fn parse(markup: &str) -> Result<dom_query::Document, Cause> {
+    static TAG: LazyLock<Regex> = LazyLock::new(|| pattern(r"</?[a-zA-Z][a-zA-Z0-9-]*"));
+    const NEVER_NEST: [&str; 32] = [
+        "a", "area", "base", "br", "circle", "col", "dd", "dt", "embed", "hr", "img", "input",
+        "li", "line", "link", "meta", "option", "p", "param", "path", "polygon", "rect", "source",
+        "stop", "tbody", "td", "th", "thead", "tr", "track", "use", "wbr",
+    ];
+    let mut open: Vec<&str> = Vec::new();
+    for tag in TAG.find_iter(markup).map(|tag| &tag.as_str()[1..]) {
+        if let Some(name) = tag.strip_prefix('/') {
+            let opened = open
+                .iter()
+                .rposition(|open| open.eq_ignore_ascii_case(name));
+            open.truncate(opened.unwrap_or(open.len()));
+        } else if !NEVER_NEST.iter().any(|name| name.eq_ignore_ascii_case(tag)) {
+            open.push(tag);
+            Cause::check(open.len(), HTML_DEPTH, "nested elements")?;
+        }
+    }
+    Ok(dom_query::Document::from(markup))
+}
+
+/// The `h1` that the page's `title` repeats, which lacks the site's name.
+fn main_heading(page: &dom_query::Document) -> Option<String> {
+    let title = metadata::title(&page.select_single("title").text())?;
+    let headings = page
+        .select("h1")
+        .iter()
+        .filter_map(|heading| metadata::title(&heading.text()));
+    headings
+        .filter(|heading| title.contains(heading) && heading.len() * 3 > title.len())
+        .max_by_key(String::len)
+}
+
+/// Removes the lists of other articles, which name threats that this one does not.
+fn remove_related_links(page: &dom_query::Document) {
+    static HEADING: LazyLock<Regex> = LazyLock::new(|| {
+        pattern(
+            r"(?i)^\s*(?:(?:related|recent|latest|popular|similar|recommended|more) (?:posts?|articles?|content|stories|blogs?|blog posts|news|reading)|you (?:may|might) also .{0,30}|read next|related):?\s*$",
+        )
+    });
+    for heading in page.select("h2, h3, h4, h5, h6").nodes() {
+        if HEADING.is_match(&heading.text()) {
+            while let Some(following) = heading.next_sibling() {
+                following.remove_from_parent();
+            }
+            heading.remove_from_parent();
+        }
+    }
+}
+
+/// The text under `root`: a line for each block or table row, and a tab between cells.
+pub(super) fn text_of(root: NodeRef<'_>) -> String {
+    let mut text = String::new();
+    let (mut rows, mut preformatted) = (0, 0);
+    let mut pending = vec![(root, true)];
+    while let Some((node, entering)) = pending.pop() {
+        if node.is_text() {
+            let words = node.text();
+            text.extend(words.chars().map(|c| {
+                if preformatted == 0 && c.is_ascii_whitespace() {
+                    ' '
+                } else {
+                    c
+                }
+            }));
+            continue;
+        }
+        let step = if entering { 1 } else { -1 };
+        match node.node_name().as_deref().unwrap_or_default() {
+            "head" | "script" | "style" => continue,
+            "td" | "th" => text.push('\t'),
+            // A table that lays out the page has no rows to keep together.
+            "tr" if node.descendants_it().nth(100).is_none()
+                && node.normalized_char_count() < 2_000 =>
+            {
+                rows += step;
+                text.push('\n');
+            }
+            name if name == "tr" || BLOCKS.contains(&name) => {
+                preformatted += if name == "pre" { step } else { 0 };
+                text.push(if rows > 0 { '\t' } else { '\n' });
+            }
+            _ => {}
+        }
+        if entering {
+            pending.push((node, false));
+            pending.extend(node.children_it(true).map(|child| (child, true)));
+        }
+    }
+    let text = clean(&text);
+    let lines = text
+        .lines()
+        .map(crate::text::lines::squeeze)
+        .filter(|line| !line.is_empty());
+    lines.collect::<Vec<_>>().join("\n")
+}

@@ -1,0 +1,24 @@
+//! Reads Markdown by way of HTML, which it may contain.
+
+use pulldown_cmark::{Options, Parser};
+
+use super::{Document, html, metadata, plain};
+use crate::Cause;
+use crate::text::clean;
+
+pub(super) fn read(text: &str) -> Result<Document, Cause> {
+    let text = clean(text);
+    let (header, body) = plain::split_header(&text);
+    let mut markup = String::new();
+    pulldown_cmark::html::push_html(&mut markup, Parser::new_ext(body, Options::ENABLE_TABLES));
+    let page = html::parse(&markup)?;
+    let title = header
+        .title
+        .clone()
+        .or_else(|| metadata::title(&page.select_single("h1, h2").text()));
+    Ok(plain::with_title_line(Document {
+        text: html::text_of(page.root()),
+        title,
+        ..header
+    }))
+}

@@ -1,0 +1,100 @@
+//! A document on its way to evidence: divided into sentences, and waiting for the tagger's spans.
+
+use quipu_knowledge::ReportEvidence;
+use quipu_ml::Span;
+
+use crate::entities::{self, Found};
+use crate::text::language;
+use crate::text::sentences::{self, Sentence};
+use crate::{Document, Warning, statements};
+
+/// A document that is ready for the tagger.
+#[derive(Debug)]
+pub struct Report {
+    document: Document,
+    observables: Vec<Found>,
+    /// None, if the text is not English.
+    sentences: Vec<Sentence>,
+}
+
+impl Report {
+    /// Finds the document's indicators and sentences.
+    pub fn new(mut document: Document) -> Self {
+        let text = &document.text;
+        let observables = entities::find_observables(text);
+        let whole: Vec<_> = observables
+            .iter()
+            .map(|found| found.range.clone())
+            .collect();
+        let mut sentences = sentences::split(text, &whole);
+        if let Some(language) = language::foreign(
+            sentences
+                .iter()
+                .map(|sentence| &text[sentence.range.clone()]),
+        ) {
+            document.warnings.push(Warning::UnknownLanguage(language));
+            sentences.clear();
+        }
+        Self {
+            document,
+            observables,
+            sentences,
+        }
+    }
+
+    /// The sentences that the tagger should see: not code, hex dumps or lists of indicators.
+    pub fn sentences_to_tag(&self) -> impl Iterator<Item = &str> {
+        self.prose()
+            .map(|sentence| &self.document.text[sentence.range.clone()])
+    }
+
+    /// What the evidence will lack.
+    pub fn warnings(&self) -> &[Warning] {
+        &self.document.warnings
+    }
+
+    /// Finds the mentions and statements. It takes from `spans` one item for each of
+    /// [`sentences_to_tag`](Self::sentences_to_tag).
+    pub fn into_evidence<'a>(
+        self,
+        source: String,
+        sha256: String,
+        spans: impl IntoIterator<Item = &'a [Span]>,
+    ) -> ReportEvidence {
+        let text = &self.document.text;
+        let tagged = self.prose().zip(spans).flat_map(|(sentence, spans)| {
+            spans
+                .iter()
+                .filter_map(|span| Found::from_span(text, sentence, span))
+        });
+        let mut mentions =
+            entities::find_mentions(text, &self.sentences, &self.observables, tagged.collect());
+        let triples = statements::find(text, &self.sentences, &mut mentions);
+        let entities = mentions
+            .into_iter()
+            .filter(|found| !found.tentative)
+            .map(Found::into_mention)
+            .collect();
+        let Document {
+            text,
+            title,
+            published,
+            tlp,
+            ..
+        } = self.document;
+        ReportEvidence {
+            source,
+            sha256,
+            title,
+            published,
+            tlp,
+            text,
+            entities,
+            triples,
+        }
+    }
+
+    fn prose(&self) -> impl Iterator<Item = &Sentence> {
+        self.sentences.iter().filter(|sentence| sentence.is_prose)
+    }
+}

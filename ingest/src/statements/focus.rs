@@ -1,0 +1,153 @@
+//! Follows what a report is talking about, to know who "the group", "the malware" and "it" are.
+
+use super::reading::{Reading, Referent};
+use super::topic::Topic;
+use crate::entities::Label;
+use crate::text::lexicon::Class;
+
+/// How surely a word refers to a name that was just given, and to the report's subject.
+const JUST_NAMED: f32 = 0.85;
+const REPORT_SUBJECT: f32 = 0.75;
+/// For how many sentences a name stays in mind, if the report has a subject of its kind and if not.
+const BRIEFLY: usize = 2;
+const AT_LENGTH: usize = 6;
+
+/// The entities in mind at one point of a report.
+pub struct Focus<'a> {
+    topic: &'a Topic,
+    /// By label: the entity last spoken of, and in which sentence.
+    latest: [Option<(Referent, usize)>; Label::NAMED.len()],
+    /// What the last sentence was about.
+    subject: Option<Referent>,
+}
+
+impl<'a> Focus<'a> {
+    pub fn new(topic: &'a Topic) -> Self {
+        Self {
+            topic,
+            latest: [None; Label::NAMED.len()],
+            subject: None,
+        }
+    }
+
+    /// The entity of this label that a sentence would mean without naming it.
+    pub fn current(&self, label: Label, sentence: usize) -> Option<Referent> {
+        let main = self.topic.main(label);
+        let memory = if main.is_some() { BRIEFLY } else { AT_LENGTH };
+        let recent = self.latest[label as usize].filter(|&(_, last)| sentence - last <= memory);
+        let recent = recent.map(|(referent, _)| Referent {
+            certainty: referent.certainty.min(JUST_NAMED),
+            ..referent
+        });
+        recent.or(main.map(|main| main.weakened(REPORT_SUBJECT)))
+    }
+
+    /// Gives referents to the words of a sentence that refer back.
+    pub fn resolve(&self, reading: &mut Reading<'_>) {
+        let mut within: [Option<Referent>; Label::NAMED.len()] = [None; Label::NAMED.len()];
+        let mut is_first_clause = true;
+        for index in 0..reading.tokens.len() {
+            let token = reading.tokens[index];
+            if let Some(named) = reading.referents[index].filter(|named| named.label.is_named()) {
+                if !reading.is_compared(index) {
+                    within[named.label as usize] = Some(named.weakened(JUST_NAMED));
+                }
+                is_first_clause = false;
+                continue;
+            }
+            let current = |label: Label| {
+                within[label as usize].or_else(|| self.current(label, reading.number))
+            };
+            let opens_clause = is_first_clause
+                && (index == 0 || reading.is(index - 1, &[",", "that", "then"]) || index < 3);
+            reading.referents[index] = if token.is(&["it", "its"]) {
+                let is_empty = reading.is(index + 1, &["is", "was", "'s", "’s"])
+                    && reading.tokens[index..]
+                        .iter()
+                        .take(6)
+                        .any(|token| token.is(&["that", "whether"]))
+                    || reading.is(index + 1, &["seems", "appears", "should"]);
+                self.subject
+                    .filter(|_| opens_clause && !is_empty)
+                    .map(|subject| subject.weakened(JUST_NAMED))
+            } else if token.is(&["they", "their"]) {
+                let actor = self
+                    .subject
+                    .filter(|subject| subject.label == Label::ThreatActor && is_first_clause);
+                actor.map(|actor| actor.weakened(JUST_NAMED))
+            } else if !refers_back(reading, index) {
+                None
+            } else if token.has(Class::ACTOR) && !token.is(&["team"]) {
+                current(Label::ThreatActor)
+            } else if token.is(&[
+                "malware",
+                "backdoor",
+                "trojan",
+                "implant",
+                "ransomware",
+                "rat",
+                "stealer",
+                "botnet",
+                "worm",
+                "wiper",
+                "spyware",
+            ]) {
+                current(Label::Malware)
+            } else if token.has(Class::CAMPAIGN) {
+                current(Label::Campaign)
+                    .or_else(|| current(Label::ThreatActor).map(|actor| actor.weakened(0.9)))
+            } else {
+                None
+            };
+        }
+    }
+
+    /// Takes note of what a sentence spoke of.
+    pub fn follow(&mut self, reading: &Reading<'_>) {
+        let referents = reading
+            .referents
+            .iter()
+            .enumerate()
+            .filter_map(|(index, referent)| Some((index, (*referent)?)));
+        let spoken_of: Vec<_> = referents
+            .filter(|&(index, referent)| referent.label.is_named() && !reading.is_compared(index))
+            .collect();
+        // The first of each label, since a sentence's subject comes before what it says of others.
+        for &(_, referent) in spoken_of.iter().rev() {
+            self.latest[referent.label as usize] = Some((referent, reading.number));
+        }
+        self.subject = spoken_of
+            .first()
+            .filter(|&&(index, _)| index < 10)
+            .map(|&(_, referent)| referent);
+    }
+}
+
+/// Whether the noun at `index` is definite and names nothing itself: "the group", not "the X group".
+fn refers_back(reading: &Reading<'_>, index: usize) -> bool {
+    const NOUNS: Class = Class::ACTOR.or(Class::MALWARE).or(Class::CAMPAIGN);
+    if !reading.has(index, NOUNS) {
+        return false;
+    }
+    let is_described_next = reading.label(index + 1).is_some_and(Label::is_named)
+        || reading.has(index + 1, Class::NAMING | Class::ACTOR)
+        || reading.is(index + 1, &["behind", "of", "policy", "responsible"]);
+    let mut before = reading.before(index).take(4);
+    let opener = before.find(|&(at, token)| {
+        let is_name = reading.label(at).is_some_and(Label::is_named)
+            || token.mention.is_none()
+                && at > 0
+                && token.text.starts_with(char::is_uppercase)
+                && token.class.is_empty();
+        is_name
+            || token.has(Class::FUNCTION)
+            || !token.is_word()
+            || token.is(&[
+                "second", "latter", "former", "user", "local", "domain", "admin",
+            ])
+    });
+    let is_bare_plural =
+        index <= 1 && reading.is(index, &["attackers", "actors", "operators"]) && opener.is_none();
+    !is_described_next
+        && (is_bare_plural || opener.is_some_and(|(_, token)| token.has(Class::DETERMINER)))
+}

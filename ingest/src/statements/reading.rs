@@ -1,0 +1,159 @@
+//! A sentence as tokens, with the entity that each name, pronoun or "the group" stands for.
+
+use crate::entities::{Found, Label};
+use crate::text::lexicon::Class;
+use crate::text::sentences::Sentence;
+use crate::text::tokens::{Token, tokenize};
+
+/// The entity that a token stands for.
+#[derive(Clone, Copy, Debug)]
+pub struct Referent {
+    /// A mention of it.
+    pub mention: usize,
+    pub label: Label,
+    /// One for a name; less for a word that refers back to one.
+    pub certainty: f32,
+}
+
+impl Referent {
+    /// The same entity, less surely.
+    pub fn weakened(self, factor: f32) -> Self {
+        Self {
+            certainty: self.certainty * factor,
+            ..self
+        }
+    }
+
+    /// Whether it can be the subject of a fact.
+    pub fn acts(self) -> bool {
+        matches!(
+            self.label,
+            Label::ThreatActor | Label::Campaign | Label::Malware
+        )
+    }
+}
+
+/// One sentence, ready for the rules.
+pub struct Reading<'a> {
+    /// The sentence's position in the report.
+    pub number: usize,
+    pub sentence: &'a Sentence,
+    pub tokens: Vec<Token<'a>>,
+    /// One for each token.
+    pub referents: Vec<Option<Referent>>,
+    pub mentions: &'a [Found],
+}
+
+impl<'a> Reading<'a> {
+    pub fn new(
+        text: &'a str,
+        number: usize,
+        sentence: &'a Sentence,
+        mentions: &'a [Found],
+    ) -> Self {
+        let first = mentions.partition_point(|found| found.range.start < sentence.range.start);
+        let within = (first..)
+            .zip(&mentions[first..])
+            .take_while(|(_, found)| found.range.start < sentence.range.end);
+        let mut within = within
+            .map(|(index, found)| (index, found.range.clone()))
+            .peekable();
+        let is_needed = sentence.is_prose || within.peek().is_some();
+        let tokens = if is_needed {
+            tokenize(text, sentence.range.clone(), within)
+        } else {
+            Vec::new()
+        };
+        let referent = |mention: usize| Referent {
+            mention,
+            label: mentions[mention].label,
+            certainty: 1.0,
+        };
+        let referents = tokens
+            .iter()
+            .map(|token| token.mention.map(referent))
+            .collect();
+        Self {
+            number,
+            sentence,
+            tokens,
+            referents,
+            mentions,
+        }
+    }
+
+    /// The tokens that are mentions, with their entities.
+    pub fn named(&self) -> impl Iterator<Item = (usize, Referent)> + Clone {
+        let referents = self.referents.iter().enumerate();
+        referents.filter_map(|(index, referent)| {
+            Some((
+                index,
+                referent.filter(|_| self.tokens[index].mention.is_some())?,
+            ))
+        })
+    }
+
+    pub fn label(&self, index: usize) -> Option<Label> {
+        self.referents
+            .get(index)
+            .copied()
+            .flatten()
+            .map(|referent| referent.label)
+    }
+
+    /// Whether there is a token at `index`, and it is in one of these classes.
+    pub fn has(&self, index: usize, class: Class) -> bool {
+        self.tokens.get(index).is_some_and(|token| token.has(class))
+    }
+
+    /// Whether there is a token at `index`, and it is one of `words`.
+    pub fn is(&self, index: usize, words: &[&str]) -> bool {
+        self.tokens.get(index).is_some_and(|token| token.is(words))
+    }
+
+    /// Whether the mention at `index` is a word such as "Japanese" or "energy" that describes another.
+    pub fn is_modifier(&self, index: usize) -> bool {
+        self.tokens[index]
+            .mention
+            .is_some_and(|mention| self.mentions[mention].is_modifier)
+    }
+
+    /// The tokens before `index`, nearest first, without what is in brackets that it is not in.
+    pub fn before(&self, index: usize) -> impl Iterator<Item = (usize, &Token<'a>)> + Clone {
+        outside_brackets(self.tokens[..index].iter().enumerate().rev(), ")", "(")
+    }
+
+    /// The tokens after `index`, likewise.
+    pub fn after(&self, index: usize) -> impl Iterator<Item = (usize, &Token<'a>)> + Clone {
+        outside_brackets(self.tokens.iter().enumerate().skip(index + 1), "(", ")")
+    }
+
+    /// Whether the name at `index` is only held up for comparison: "unlike X", "similar to X", "X-like".
+    pub fn is_compared(&self, index: usize) -> bool {
+        let mut before = self.before(index).take(8).take_while(|(at, token)| {
+            !token.is(&[","]) || self.label(at.wrapping_sub(1)) == self.label(index) && *at > 3
+        });
+        before.any(|(_, token)| token.has(Class::COMPARISON))
+            || self.is(index.wrapping_sub(1), &["like"]) && index == 1
+            || self.is(index + 1, &["like", "style"])
+    }
+}
+
+/// No rule looks further than this from its starting point, so a long list costs no more than its length.
+const HORIZON: usize = 90;
+
+fn outside_brackets<'a, 'text: 'a>(
+    tokens: impl Iterator<Item = (usize, &'a Token<'text>)> + Clone,
+    enters: &'static str,
+    leaves: &'static str,
+) -> impl Iterator<Item = (usize, &'a Token<'text>)> + Clone {
+    let marked = tokens
+        .take(HORIZON)
+        .scan(0_usize, move |depth, (index, token)| {
+            let was_inside = *depth > 0;
+            *depth = (*depth + usize::from(token.text == enters))
+                .saturating_sub(usize::from(token.text == leaves));
+            Some((!was_inside && *depth == 0).then_some((index, token)))
+        });
+    marked.flatten()
+}

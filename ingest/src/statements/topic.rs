@@ -1,0 +1,207 @@
+//! What a whole report is about, and the facts that follow from that alone.
+
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use super::grammar::is_barrier;
+use super::reading::{Reading, Referent};
+use super::{Facts, Link};
+use crate::entities::Label;
+use crate::text::lexicon::Class;
+
+/// A name in the opening sentences counts this many times over.
+const OPENING_WEIGHT: usize = 3;
+const OPENING_SENTENCES: usize = 4;
+/// How surely a report about one actor gives it the software that it dwells on, and the techniques that it lists.
+const DWELT_ON: f32 = 0.55;
+const LISTED: f32 = 0.7;
+
+/// The actor, malware and campaign that a report is about, where one stands out.
+pub struct Topic {
+    main: [Option<Referent>; Label::NAMED.len()],
+    /// For each entity that is an alias, the entity that it was first given for.
+    heads: FxHashMap<usize, usize>,
+}
+
+impl Topic {
+    /// Weighs the names of a report, each with its aliases, which `facts` holds.
+    pub fn new(readings: &[Reading<'_>], facts: &Facts<'_>) -> Self {
+        let mut heads = FxHashMap::default();
+        for alias in &facts.found {
+            let (name, other) = (facts.entities[alias.subject], facts.entities[alias.object]);
+            let head = heads.get(&name).copied().unwrap_or(name);
+            heads.entry(other).or_insert(head);
+        }
+        let mut topic = Self {
+            main: [None; Label::NAMED.len()],
+            heads,
+        };
+
+        // By head: the weight of each of its names.
+        let mut weights = FxHashMap::<usize, FxHashMap<usize, usize>>::default();
+        let mut full_sentences = 0;
+        for reading in readings {
+            let weight = if full_sentences < OPENING_SENTENCES {
+                OPENING_WEIGHT
+            } else {
+                1
+            };
+            full_sentences += usize::from(reading.tokens.len() > 8);
+            let names = reading
+                .named()
+                .filter(|&(index, named)| named.label.is_named() && !reading.is_compared(index));
+            for entity in names
+                .map(|(_, named)| facts.entities[named.mention])
+                .collect::<FxHashSet<_>>()
+            {
+                *weights
+                    .entry(topic.head(entity))
+                    .or_default()
+                    .entry(entity)
+                    .or_default() += weight;
+            }
+        }
+        let least = if full_sentences <= 4 * OPENING_SENTENCES {
+            OPENING_WEIGHT
+        } else {
+            OPENING_WEIGHT + 2
+        };
+        for label in Label::NAMED {
+            let alike = weights
+                .iter()
+                .filter(|&(&head, _)| facts.mentions[head].label == label);
+            let mut ranked: Vec<_> = alike
+                .map(|(&head, names)| (names.values().sum::<usize>(), head))
+                .collect();
+            ranked.sort_unstable_by(|a, b| b.cmp(a));
+            let runner_up = ranked.get(1).map_or(0, |&(weight, _)| weight);
+            topic.main[label as usize] = ranked
+                .first()
+                .filter(|&&(weight, _)| weight >= least && weight >= 2 * runner_up)
+                .and_then(|(_, head)| {
+                    let (&mention, _) = weights[head]
+                        .iter()
+                        .max_by_key(|&(&entity, &weight)| (weight, std::cmp::Reverse(entity)))?;
+                    Some(Referent {
+                        mention,
+                        label,
+                        certainty: 1.0,
+                    })
+                });
+        }
+        topic
+    }
+
+    fn head(&self, entity: usize) -> usize {
+        self.heads.get(&entity).copied().unwrap_or(entity)
+    }
+
+    /// The report's subject of this label.
+    pub fn main(&self, label: Label) -> Option<Referent> {
+        self.main[label as usize]
+    }
+
+    /// The threat that the report's tables of indicators and techniques are of.
+    pub fn subject(&self) -> Option<Referent> {
+        [Label::ThreatActor, Label::Campaign, Label::Malware]
+            .into_iter()
+            .find_map(|label| self.main(label))
+    }
+
+    /// Adds the facts that no one sentence states.
+    pub fn imply(&self, readings: &[Reading<'_>], facts: &mut Facts<'_>) {
+        for reading in readings {
+            let named_user = reading
+                .named()
+                .find(|(_, named)| named.label.is_named())
+                .map(|(_, named)| named);
+            let user = named_user
+                .filter(|user| user.label != Label::Tool)
+                .or(self.subject());
+            for (_, technique) in reading
+                .named()
+                .filter(|(_, named)| named.label == Label::Technique)
+            {
+                user.into_iter().for_each(|user| {
+                    facts.add(reading.number, user, Link::Uses, technique, LISTED)
+                });
+            }
+        }
+        if let Some(user) = self.main(Label::ThreatActor).or(self.main(Label::Campaign)) {
+            for (sentence, software) in self.dwelt_on(user, readings, facts) {
+                facts.add(sentence, user, Link::Uses, software, DWELT_ON);
+            }
+        }
+    }
+
+    /// The software that the report keeps returning to and gives to no one, with a sentence about each.
+    fn dwelt_on(
+        &self,
+        user: Referent,
+        readings: &[Reading<'_>],
+        facts: &Facts<'_>,
+    ) -> Vec<(usize, Referent)> {
+        let head = |mention: usize| self.head(facts.entities[mention]);
+        let uses = facts.found.iter().filter(|fact| {
+            matches!(
+                fact.relation,
+                "hasAssociatedMalware" | "usesMalware" | "usesTool"
+            )
+        });
+        let owned: FxHashSet<_> = uses
+            .filter(|fact| facts.mentions[fact.subject].label == user.label)
+            .map(|fact| head(fact.object))
+            .collect();
+
+        let mut candidates = FxHashMap::<usize, (isize, Option<(i32, usize, Referent)>)>::default();
+        for reading in readings.iter().filter(|reading| reading.sentence.is_prose) {
+            let is_other_actor = |named: Referent| {
+                named.label == Label::ThreatActor
+                    && user.label == named.label
+                    && head(named.mention) != head(user.mention)
+            };
+            let is_about_others = reading.named().any(|(_, named)| is_other_actor(named))
+                || (0..reading.tokens.len()).any(|index| {
+                    reading.has(index, Class::COMPARISON) && is_barrier(reading, index)
+                });
+            let names_user = reading
+                .referents
+                .iter()
+                .flatten()
+                .any(|referent| head(referent.mention) == head(user.mention));
+            let is_denial = reading
+                .tokens
+                .iter()
+                .any(|token| token.has(Class::NEGATION));
+            let aptness = 2 * i32::from(names_user) + i32::from(reading.tokens.len() > 8)
+                - 3 * i32::from(is_denial);
+            for (_, software) in reading
+                .named()
+                .filter(|(_, named)| matches!(named.label, Label::Malware | Label::Tool))
+            {
+                let (support, best) = candidates.entry(head(software.mention)).or_default();
+                *support += if is_about_others || is_denial && names_user {
+                    -2
+                } else {
+                    1
+                };
+                if !is_about_others && best.is_none_or(|(best, _, _)| aptness > best) {
+                    *best = Some((aptness, reading.number, software));
+                }
+            }
+        }
+        let is_enough = |support: isize, software: Referent| {
+            support >= if software.label == Label::Tool { 1 } else { 3 }
+        };
+        let unowned = candidates
+            .into_iter()
+            .filter(|(entity, _)| !owned.contains(entity));
+        let mut found: Vec<_> = unowned
+            .filter_map(|(_, (support, best))| {
+                best.filter(|&(aptness, _, software)| aptness > 0 && is_enough(support, software))
+            })
+            .map(|(_, sentence, software)| (sentence, software))
+            .collect();
+        found.sort_unstable_by_key(|(_, software)| software.mention);
+        found
+    }
+}

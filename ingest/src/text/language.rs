@@ -1,0 +1,81 @@
+//! Recognises text in a language that the model does not know.
+
+use whatlang::{Lang, Script};
+
+/// Words that English prose is full of, and that its neighbours lack.
+const ENGLISH: [&str; 16] = [
+    "the", "and", "of", "to", "that", "with", "this", "from", "by", "are", "which", "have", "it",
+    "be", "used", "its",
+];
+/// The detector is given about this many bytes, taken from all over the text.
+const SAMPLE_BYTES: usize = 4_000;
+
+/// The name of the language of `sentences`, if it is surely not English.
+pub fn foreign<'a>(sentences: impl Iterator<Item = &'a str>) -> Option<&'static str> {
+    // Only full sentences tell: a list of names or indicators is in no language.
+    let is_telling = |sentence: &&str| {
+        let plain_words = sentence
+            .split(' ')
+            .filter(|word| word.chars().all(char::is_lowercase) && word.len() > 1);
+        plain_words.count() >= 5
+            || sentence
+                .chars()
+                .filter(|&c| c > '\u{36f}' && c.is_alphabetic())
+                .count()
+                >= 10
+    };
+    let is_english = |sentence: &&str| {
+        sentence.split(' ').any(|word| {
+            ENGLISH
+                .iter()
+                .any(|english| word.eq_ignore_ascii_case(english))
+        })
+    };
+    let (english, other): (Vec<_>, Vec<_>) = sentences.filter(is_telling).partition(is_english);
+    let bytes = |sentences: &[&str]| {
+        sentences
+            .iter()
+            .map(|sentence| sentence.len())
+            .sum::<usize>()
+    };
+    if bytes(&other) <= 2 * bytes(&english) {
+        return None;
+    }
+    let sample: Vec<_> = other
+        .iter()
+        .copied()
+        .step_by(bytes(&other) / SAMPLE_BYTES + 1)
+        .collect();
+    let sample = sample.join(" ");
+    // Names and indicators in Latin letters may outnumber the characters of another script.
+    let other_script: String = sample
+        .chars()
+        .filter(|&c| c == ' ' || c > '\u{36f}')
+        .collect();
+    let detected = whatlang::detect(if other_script.len() * 2 > sample.len() {
+        &other_script
+    } else {
+        &sample
+    })?;
+    let is_sure = detected.is_reliable() || detected.script() != Script::Latin;
+    (is_sure && detected.lang() != Lang::Eng).then(|| detected.lang().eng_name())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::foreign;
+
+    #[test]
+    fn other_languages_are_named_and_terse_english_is_not() {
+        let spanish = "Los atacantes enviaron correos con documentos maliciosos a varias empresas del sector durante los meses de verano.";
+        assert_eq!(foreign([spanish].into_iter()), Some("Spanish"));
+        assert_eq!(
+            foreign(["该组织长期针对海事机构和科研院所发动网络攻击"].into_iter()),
+            Some("Mandarin")
+        );
+        assert_eq!(
+            foreign(["Loader drops payload via scheduled task, then deletes itself."].into_iter()),
+            None
+        );
+    }
+}
