@@ -164,7 +164,7 @@ impl<'a> Subgraph<'a> {
     pub fn node_list(&self) -> Vec<Node> {
         let mut list = vec![0; self.nodes.len() as usize];
         let filled = self.nodes.iter().next_many(&mut list).len();
-list.truncate(filled);
+        list.truncate(filled);
         list
     }
 

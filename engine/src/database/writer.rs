@@ -17,6 +17,8 @@ use crate::{Graph, Result, lock};
 /// A segment is merged with the newer ones until it is this many times their size. A graph thus
 /// has a logarithmic number of layers, and each byte is rewritten a logarithmic number of times.
 const SIZE_RATIO: u64 = 4;
+/// Bounds the layers that imports, which merge nothing themselves, can pile up.
+const MAX_SEGMENTS: usize = 10;
 /// Everything is compacted once one position in this many is that of something deleted.
 const GARBAGE_RATIO: u64 = 4;
 
@@ -62,7 +64,15 @@ impl Writer {
         self.view.applied + FRAME_LEN as u64 + bytes <= self.database.log_limit
     }
 
-    pub fn has_empty_log(&self) -> bool {
+    /// Prepares for a segment to be stacked on top, which needs an empty log beneath it.
+    pub fn make_room_for_segment(&mut self) -> Result<()> {
+        match self.has_empty_log() && self.view.graph.segments.len() < MAX_SEGMENTS {
+            true => Ok(()),
+            false => self.checkpoint(0),
+        }
+    }
+
+    fn has_empty_log(&self) -> bool {
         self.view.applied == RECORDS_START
     }
 
@@ -97,7 +107,7 @@ impl Writer {
         while let Some(size) = graph.segments[..kept]
             .last()
             .map(|segment| segment.reference.data_len)
-            && size <= SIZE_RATIO * merged
+            && (size <= SIZE_RATIO * merged || kept + 2 > MAX_SEGMENTS)
         {
             merged += size;
             kept -= 1;

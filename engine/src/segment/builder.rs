@@ -82,6 +82,18 @@ impl ColumnBuilder {
         self.kinds.add(other.kinds);
     }
 
+    /// Replaces each position with the one that `new` has at that index.
+    pub fn renumber(&mut self, new: &[u32]) {
+        self.positions
+            .iter_mut()
+            .for_each(|position| *position = new[*position as usize]);
+    }
+
+    /// The values, if all are integers.
+    pub fn integers(&self) -> Option<&[i64]> {
+        (self.cells == Cells::Int).then_some(&self.words)
+    }
+
     /// Makes room for a value of another type.
     fn admit(&mut self, cells: Cells) {
         if self.is_empty() {
@@ -178,9 +190,7 @@ impl ColumnBuilder {
         let (mut index, mut distinct) = (None, false);
         if indexed {
             let mut by_row = self.index();
-            distinct = by_row
-                .suspects()
-                .all(|[a, b]| !codec::equal(&self.value(a as usize), &self.value(b as usize)));
+            distinct = self.repeated_row(&by_row).is_none();
             by_row.renumber(&self.positions);
             index = Some(by_row.write(out)?);
         }
@@ -193,6 +203,14 @@ impl ColumnBuilder {
             index,
             distinct,
         })
+    }
+
+    /// A row whose value an earlier one has, found through this builder's own index.
+    pub fn repeated_row(&self, index: &HashIndex) -> Option<usize> {
+        let mut suspects = index.suspects().map(|rows| rows.map(|row| row as usize));
+        suspects
+            .find(|[a, b]| codec::equal(&self.value(*a), &self.value(*b)))
+            .map(|[_, later]| later)
     }
 
     /// An index from each value to the order in which it was pushed.

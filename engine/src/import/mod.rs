@@ -1,0 +1,349 @@
+//! Bulk import of CSV files with `neo4j-admin` headers, straight into a new segment.
+
+mod cell;
+mod header;
+mod ids;
+mod records;
+mod table;
+
+use std::borrow::Cow;
+use std::collections::BTreeMap;
+use std::path::Path;
+
+use chardetng::{EncodingDetector, Iso2022JpDetection, Utf8Detection};
+use encoding_rs::Encoding;
+use rayon::prelude::*;
+use roaring::RoaringBitmap;
+
+use self::header::Header;
+use self::ids::IdMap;
+use self::table::{LIST_SEPARATOR, Origins, Parser, Table};
+use crate::catalog::Space;
+use crate::database::manifest::Manifest;
+use crate::database::writer::Writer;
+use crate::error::At;
+use crate::graph::validate::{Culprit, Violation};
+use crate::segment::blocks::BlockWriter;
+use crate::segment::builder::ColumnBuilder;
+use crate::segment::column::ColumnLayout;
+use crate::segment::edges::EdgesLayout;
+use crate::segment::packed::Packed;
+use crate::segment::{Contents, Owned, Owner, SetLayout, SetName};
+use crate::{Catalog, Database, Error, Graph, KeyId, Reading, Result, TypeId};
+
+/// How [`Database::import_csv`] reads its files.
+#[derive(Clone, Debug, Default)]
+pub struct CsvOptions {
+    /// Whether ids are integers rather than strings, as with `neo4j-admin --id-type=integer`.
+    pub integer_ids: bool,
+}
+
+/// What an import added.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Imported {
+    /// How many nodes.
+    pub nodes: u64,
+    /// How many edges.
+    pub edges: u64,
+}
+
+impl Database {
+    /// Adds the nodes and edges of CSV files, in any order, as one commit.
+    ///
+    /// An edge may also join a node that the database has, by its `id` property. A row that cannot
+    /// be read, or that breaks the schema or a constraint, gives [`Error::BadRow`] and nothing stays.
+    pub fn import_csv(&self, files: &[impl AsRef<Path>], options: &CsvOptions) -> Result<Imported> {
+        let mut writer = Writer::begin(self)?;
+        writer.make_room_for_segment()?;
+        let [nodes, edges] = writer.view.graph.next_ids();
+        let files: Vec<_> = files.iter().map(AsRef::as_ref).collect();
+        writer.replace_manifest(|graph, out| {
+            let (manifest, sources) = import(graph, &files, options, out)?;
+            manifest
+                .graph(self.directory(), &graph.segments)?
+                .check_rules()
+                .map_err(|Violation { culprit, error }| match culprit {
+                    Culprit::Node(node) if node >= graph.node_bound() => {
+                        sources[0].blame(node, error.to_string())
+                    }
+                    Culprit::Edge(edge) if edge >= graph.edge_bound() => {
+                        sources[1].blame(edge, error.to_string())
+                    }
+                    _ => error,
+                })?;
+            Ok(manifest)
+        })?;
+        let [next_node, next_edge] = writer.view.graph.next_ids();
+        Ok(Imported {
+            nodes: next_node - nodes,
+            edges: next_edge - edges,
+        })
+    }
+}
+
+/// The position that each row got, and where it came from.
+struct Sources {
+    positions: Vec<u32>,
+    origins: Origins,
+}
+
+impl Sources {
+    fn blame(&self, position: u32, reason: String) -> Error {
+        let row = self.positions.iter().position(|other| *other == position);
+        self.origins.blame(row.unwrap_or(0) as u32, reason)
+    }
+}
+
+/// The segment being written.
+struct Import<'a> {
+    graph: &'a Graph,
+    out: &'a BlockWriter,
+    catalog: Catalog,
+    contents: Contents,
+}
+
+fn import(
+    graph: &Graph,
+    files: &[&Path],
+    options: &CsvOptions,
+    out: BlockWriter,
+) -> Result<(Manifest, [Sources; 2])> {
+    let mut import = Import {
+        graph,
+        out: &out,
+        catalog: Catalog::clone(graph.catalog()),
+        contents: Contents::default(),
+    };
+    let mut id_maps = BTreeMap::new();
+    // Parses a file if it is of the kind wanted. Only one file's text is held at a time, unless an
+    // edge file is named before the last node file.
+    let parse = |path: &Path, text: &str, wanted, id_maps: &_, table: &mut Table| {
+        let bad_header = |(line, reason)| Error::BadRow {
+            path: path.to_owned(),
+            line,
+            reason,
+        };
+        let (header, records) = Header::find(text).map_err(bad_header)?;
+        let parser = Parser {
+            path,
+            header: &header,
+            integer_ids: options.integer_ids,
+            id_maps,
+            graph,
+        };
+        (header.owner == wanted)
+            .then(|| parser.parse(records, table))
+            .transpose()
+    };
+    let (mut nodes, mut edge_files) = (Table::default(), Vec::new());
+    for path in files {
+        let text = read_text(path)?;
+        if parse(path, &text, Owner::Node, &BTreeMap::new(), &mut nodes)?.is_none() {
+            edge_files.push((path, text));
+        }
+    }
+    let node_sources = import.place_nodes(&mut nodes)?;
+    for (space, mut ids) in nodes.ids {
+        ids.renumber(&node_sources.positions);
+        let repeated =
+            |(node, id)| node_sources.blame(node, format!("an earlier node has the id {id}"));
+        id_maps.insert(space, IdMap::new(ids).map_err(repeated)?);
+    }
+    let node_columns = import.name_columns(nodes.columns);
+    let catalog = import.catalog.clone();
+    let (node_columns, edge_sources) = rayon::join(
+        || {
+            write_columns(&out, node_columns, &node_sources, |key| {
+                catalog.is_indexed(key)
+            })
+        },
+        || {
+            let mut edges = Table::default();
+            for (path, text) in edge_files {
+                parse(path, &text, Owner::Edge, &id_maps, &mut edges)?;
+            }
+            import.write_edges(edges)
+        },
+    );
+    let (mut node_columns, edge_sources) = (node_columns?, edge_sources?);
+    for layout in &mut node_columns {
+        layout.distinct &= graph.node_column(KeyId(layout.key)).len_estimate() == 0;
+    }
+    import.contents.columns[Owner::Node as usize] = node_columns;
+
+    let sources = [node_sources, edge_sources];
+    let mut next_ids = graph.next_ids();
+    for (owner, next_id) in Owner::BOTH.into_iter().zip(&mut next_ids) {
+        let count = sources[owner as usize].positions.len() as u32;
+        import.contents.owned[owner as usize] = Owned {
+            first: graph.bound(owner),
+            count,
+            ids: Packed::counter(*next_id),
+        };
+        *next_id += u64::from(count);
+    }
+    let Import {
+        catalog, contents, ..
+    } = import;
+    let segment = contents.finish(out)?;
+    let segments = graph
+        .segments
+        .iter()
+        .map(|segment| segment.reference)
+        .chain([segment])
+        .collect();
+    Ok((
+        Manifest::new(
+            segment.generation,
+            graph.version() + 1,
+            segments,
+            next_ids,
+            &catalog,
+        ),
+        sources,
+    ))
+}
+
+impl Import<'_> {
+    /// Gives nodes with the same labels consecutive positions, and writes the labels.
+    fn place_nodes(&mut self, table: &mut Table) -> Result<Sources> {
+        let mut members: BTreeMap<u32, RoaringBitmap> = BTreeMap::new();
+        let mut next = Vec::new();
+        let mut first = self.graph.node_bound();
+        for (labels, count) in table.groups.names.iter().zip(table.group_sizes()) {
+            for label in labels
+                .split(LIST_SEPARATOR)
+                .map(str::trim)
+                .filter(|label| !label.is_empty())
+            {
+                members
+                    .entry(self.catalog.intern(Space::Label, label))
+                    .or_default()
+                    .insert_range(first..first + count);
+            }
+            next.push(first);
+            first += count;
+        }
+        for (label, nodes) in members {
+            self.contents.sets.push(SetLayout::write(
+                self.out,
+                SetName::Label(label),
+                nodes,
+                RoaringBitmap::new(),
+            )?);
+        }
+        let mut positions = std::mem::take(&mut table.row_groups);
+        for slot in &mut positions {
+            let next = &mut next[*slot as usize];
+            *slot = std::mem::replace(next, *next + 1);
+        }
+        Ok(Sources {
+            positions,
+            origins: std::mem::take(&mut table.origins),
+        })
+    }
+
+    fn write_edges(&mut self, table: Table) -> Result<Sources> {
+        let resolve = |name: &String| {
+            let known = self.catalog.edge_type(name);
+            known.unwrap_or_else(|| {
+                (
+                    TypeId(self.catalog.intern(Space::Type, name)),
+                    Reading::Forward,
+                )
+            })
+        };
+        let readings: Vec<_> = table.groups.names.iter().map(resolve).collect();
+        let mut by_type = vec![Vec::new(); self.catalog.types().len()];
+        for ((edge_type, _), count) in readings.iter().zip(table.group_sizes()) {
+            by_type[edge_type.0 as usize].reserve(count as usize);
+        }
+        let Table {
+            ends,
+            row_groups,
+            columns,
+            origins,
+            ..
+        } = table;
+        for (row, (group, [start, end])) in (0..).zip(row_groups.iter().zip(ends)) {
+            let (edge_type, reading) = readings[*group as usize];
+            by_type[edge_type.0 as usize].push(if reading == Reading::Inverse {
+                [end, start, row]
+            } else {
+                [start, end, row]
+            });
+        }
+        let mut next = self.graph.edge_bound();
+        let mut jobs = Vec::new();
+        for (edge_type, edges) in self
+            .catalog
+            .types()
+            .zip(by_type)
+            .filter(|(_, edges)| !edges.is_empty())
+        {
+            let count = edges.len() as u32;
+            jobs.push((edge_type, next, edges));
+            next += count;
+        }
+        let write =
+            |(edge_type, first, edges)| EdgesLayout::write(self.out, edge_type, first, edges);
+        let (layouts, rows): (_, Vec<_>) = jobs
+            .into_par_iter()
+            .with_max_len(1)
+            .map(write)
+            .collect::<Result<_>>()?;
+        self.contents.edges = layouts;
+        let mut sources = Sources {
+            positions: row_groups,
+            origins,
+        };
+        for (edge, row) in (self.graph.edge_bound()..).zip(rows.into_iter().flatten()) {
+            sources.positions[row as usize] = edge;
+        }
+        let columns = self.name_columns(columns);
+        self.contents.columns[Owner::Edge as usize] =
+            write_columns(self.out, columns, &sources, |_| false)?;
+        Ok(sources)
+    }
+
+    fn name_columns(
+        &mut self,
+        columns: BTreeMap<String, ColumnBuilder>,
+    ) -> Vec<(KeyId, ColumnBuilder)> {
+        columns
+            .into_iter()
+            .map(|(name, column)| (KeyId(self.catalog.intern(Space::Key, &name)), column))
+            .collect()
+    }
+}
+
+fn write_columns(
+    out: &BlockWriter,
+    columns: Vec<(KeyId, ColumnBuilder)>,
+    sources: &Sources,
+    indexed: impl Fn(KeyId) -> bool + Sync,
+) -> Result<Vec<ColumnLayout>> {
+    let write = |(key, mut column): (KeyId, ColumnBuilder)| {
+        column.renumber(&sources.positions);
+        column.write(out, key, indexed(key))
+    };
+    columns.into_par_iter().map(write).collect()
+}
+
+/// Reads a file as UTF-8 or, failing that, in whichever encoding a spreadsheet saved it.
+fn read_text(path: &Path) -> Result<String> {
+    let bytes = match String::from_utf8(std::fs::read(path).at(path)?) {
+        Ok(text) if !text.starts_with('\u{feff}') => return Ok(text),
+        Ok(text) => text.into_bytes(),
+        Err(error) => error.into_bytes(),
+    };
+    let encoding = Encoding::for_bom(&bytes).map_or_else(
+        || {
+            let mut detector = EncodingDetector::new(Iso2022JpDetection::Deny);
+            detector.feed(&bytes, true);
+            detector.guess(None, Utf8Detection::Deny)
+        },
+        |(encoding, _)| encoding,
+    );
+    Ok(Cow::into_owned(encoding.decode(&bytes).0))
+}
