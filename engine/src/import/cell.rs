@@ -96,7 +96,7 @@ impl CellType {
             Self::DateTime => {
                 let zone = pieces.to_time_zone().or(Err("in a known time zone"))?;
                 let offset = match (offset, &zone) {
-                    (None, Some(zone)) => local.to_zoned(zone.clone()).or(Err(expected))?.offset(),
+                    (None, Some(zone)) => zone.to_zoned_datetime(local).or(Err(expected))?.offset(),
                     _ => offset.unwrap_or(Offset::UTC),
                 };
                 let zone = zone
