@@ -38,6 +38,11 @@ impl Batch {
         self.sequences.push(start..self.len());
     }
 
+    /// Each token's row in the tables of words, positions and shapes.
+    pub fn keys(&self) -> [&[u32]; 3] {
+        [&self.ids, &self.positions, &self.shapes]
+    }
+
     pub fn len(&self) -> usize {
         self.ids.len()
     }
@@ -50,29 +55,36 @@ pub enum Activation {
     Gelu,
 }
 
+/// The rates of dropout in a pass.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Dropouts {
+    pub hidden: f32,
+    pub attention: f32,
+}
+
 /// The forms in which a back end holds weights.
 pub trait Weights: Sync {
-    type Embeddings: Send + Sync;
+    type Table: Send + Sync;
     type Linear: Send + Sync;
     type Norm: Send + Sync;
 
-    fn embeddings(&self) -> Result<Self::Embeddings>;
+    fn table(&self, name: &str) -> Result<Self::Table>;
     fn linear(&self, name: &str) -> Result<Self::Linear>;
     fn norm(&self, name: &str) -> Result<Self::Norm>;
 }
 
-/// The operations of one forward pass.
-pub trait Ops {
+/// The operations of one forward pass, which may hold on to weights for `'w`.
+pub trait Ops<'w> {
     type Weights: Weights;
     /// A matrix with a row for each token.
     type Rows;
 
-    /// The sum of each token's word, position and shape embeddings.
-    fn embed(&self, tables: &<Self::Weights as Weights>::Embeddings) -> Result<Self::Rows>;
+    /// The sum of the rows that [`Batch::keys`] picks from each table.
+    fn embed(&self, tables: &'w [<Self::Weights as Weights>::Table; 3]) -> Result<Self::Rows>;
 
     fn linear(
         &self,
-        layer: &<Self::Weights as Weights>::Linear,
+        layer: &'w <Self::Weights as Weights>::Linear,
         input: &Self::Rows,
         activation: Activation,
     ) -> Result<Self::Rows>;
@@ -83,7 +95,7 @@ pub trait Ops {
     /// Layer normalisation of `input + residual`.
     fn normalise(
         &self,
-        norm: &<Self::Weights as Weights>::Norm,
+        norm: &'w <Self::Weights as Weights>::Norm,
         input: Self::Rows,
         residual: Option<&Self::Rows>,
     ) -> Result<Self::Rows>;
@@ -96,6 +108,9 @@ pub trait Ops {
 
 /// The name of the linear layer that gives each token's tag logits.
 pub const HEAD: &str = "head";
+pub const WORDS: &str = "embeddings.words";
+pub const POSITIONS: &str = "embeddings.positions";
+pub const SHAPES: &str = "embeddings.shapes";
 
 struct Layer<W: Weights> {
     qkv: W::Linear,
@@ -108,7 +123,7 @@ struct Layer<W: Weights> {
 
 pub struct Encoder<W: Weights> {
     heads: usize,
-    embeddings: W::Embeddings,
+    embeddings: [W::Table; 3],
     embedding_norm: W::Norm,
     layers: Vec<Layer<W>>,
     head: W::Linear,
@@ -130,7 +145,11 @@ impl<W: Weights> Encoder<W> {
         };
         Ok(Self {
             heads: dimensions.heads,
-            embeddings: weights.embeddings()?,
+            embeddings: [
+                weights.table(WORDS)?,
+                weights.table(POSITIONS)?,
+                weights.table(SHAPES)?,
+            ],
             embedding_norm: weights.norm("embeddings.norm")?,
             layers: (0..dimensions.layers)
                 .into_par_iter()
@@ -141,7 +160,7 @@ impl<W: Weights> Encoder<W> {
     }
 
     /// Each token's tag logits, for the batch that `ops` holds.
-    pub fn forward<O: Ops<Weights = W>>(&self, ops: &O) -> Result<O::Rows> {
+    pub fn forward<'w, O: Ops<'w, Weights = W>>(&'w self, ops: &O) -> Result<O::Rows> {
         use Activation::{Gelu, Identity};
 
         let embedded = ops.embed(&self.embeddings)?;

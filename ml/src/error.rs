@@ -67,6 +67,10 @@ impl Error {
         }
     }
 
+    pub(crate) fn missing(parameter: &str) -> Self {
+        Self::Compute(format!("the model has no {parameter}"))
+    }
+
     pub(crate) fn model(path: impl AsRef<Path>, problem: impl Display) -> Self {
         Self::Model {
             path: path.as_ref().to_owned(),

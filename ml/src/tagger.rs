@@ -8,10 +8,10 @@ use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
 use crate::cpu::{self, Prepared};
-use crate::encoder::{Batch, Encoder};
+use crate::encoder::{Batch, Dropouts, Encoder};
 use crate::model::{self, Description, Download, Model, Source};
 use crate::tags::TagSet;
-use crate::tensor::{self, Kernels, TensorWeights};
+use crate::tensor::{self, TensorWeights};
 use crate::text::{Sentence, Tokenizer, Window};
 use crate::{Error, Result};
 
@@ -148,7 +148,6 @@ impl Backend {
         let weights = TensorWeights {
             parameters,
             norm_epsilon,
-            kernels: Kernels::Candle,
         };
         let encoder = Encoder::load(&weights, &description.dimensions)?;
         Ok((
@@ -175,7 +174,7 @@ impl Backend {
             Self::Gpu {
                 encoder, device, ..
             } => {
-                let pass = tensor::Pass::new(batch, device, Kernels::Candle, None)?;
+                let pass = tensor::Pass::new(batch, device, Dropouts::default())?;
                 Ok(tensor::floats(&encoder.forward(&pass)?)?)
             }
         }

@@ -11,7 +11,7 @@ use tokenizers::pre_tokenizers::bert::BertPreTokenizer;
 use crate::{Error, Result};
 
 /// How many values `Piece::shape` takes.
-pub const SHAPES: usize = 18;
+pub const SHAPE_COUNT: usize = 18;
 
 /// One token, with the shape of its word: an uncased encoder cannot see capitals otherwise.
 #[derive(Clone, Copy, Debug, PartialEq)]

@@ -9,14 +9,13 @@ use rten_simd::ops::{BitOps, FloatOps, NumOps};
 use rten_simd::{Isa, SimdOp, SimdUnaryOp};
 use rten_vecmath::Exp;
 
-use super::simd::{Dropout, zip_with};
+use super::simd::{Dropout, column_sums, zip_with};
 
 /// The widest vector, in floats. Score rows are padded to a multiple of it.
 const LANES: usize = 16;
 
 /// Attention over rows of query, key and value side by side.
 pub struct Attention<'a> {
-    pub qkv: &'a [f32],
     pub sequences: &'a [Range<usize>],
     pub width: usize,
     pub heads: usize,
@@ -39,10 +38,10 @@ struct Head<'a> {
 }
 
 impl Attention<'_> {
-    pub fn forward(&self) -> Vec<f32> {
-        let mut context = vec![0.0; self.qkv.len() / 3];
+    pub fn forward(&self, qkv: &[f32]) -> Vec<f32> {
+        let mut context = vec![0.0; qkv.len() / 3];
         let (mut turned, mut weights) = (Vec::new(), Vec::new());
-        for head in self.each_head() {
+        for head in self.each_head(qkv) {
             head.weigh(&mut turned, &mut weights);
             head.drop_out(&mut weights);
             let output = &mut context[head.context_offset..];
@@ -57,11 +56,11 @@ impl Attention<'_> {
     }
 
     /// The gradient of `qkv`, given that of the context.
-    pub fn backward(&self, context_gradient: &[f32]) -> Vec<f32> {
+    pub fn backward(&self, qkv: &[f32], context_gradient: &[f32]) -> Vec<f32> {
         let (width, stride) = (self.width, 3 * self.width);
-        let mut gradient = vec![0.0; self.qkv.len()];
+        let mut gradient = vec![0.0; qkv.len()];
         let (mut turned, mut weights, mut scratch) = (Vec::new(), Vec::new(), Vec::new());
-        for head in self.each_head() {
+        for head in self.each_head(qkv) {
             let incoming = View::rows(&context_gradient[head.context_offset..], width);
             let outgoing = &mut gradient[head.qkv_offset..];
             head.weigh(&mut turned, &mut weights);
@@ -86,12 +85,12 @@ impl Attention<'_> {
         gradient
     }
 
-    fn each_head(&self) -> impl Iterator<Item = Head<'_>> {
+    fn each_head<'a>(&self, qkv: &'a [f32]) -> impl Iterator<Item = Head<'a>> {
         let (width, size) = (self.width, self.width / self.heads);
         self.sequences.iter().flat_map(move |rows| {
             (0..width).step_by(size).map(move |column| {
                 let qkv_offset = rows.start * 3 * width + column;
-                let part = |index| View::rows(&self.qkv[qkv_offset + index * width..], 3 * width);
+                let part = |index| View::rows(&qkv[qkv_offset + index * width..], 3 * width);
                 let own_seed = |seed: u32| seed ^ (qkv_offset as u32).wrapping_mul(0x2545_F491);
                 Head {
                     length: rows.len(),
@@ -176,10 +175,7 @@ impl Head<'_> {
 /// Turns the gradient of a column softmax's `weights` into that of its scores.
 fn softmax_backward(weights: &[f32], gradient: &mut [f32], width: usize) {
     zip_with(gradient, weights, |slope, weight| *slope *= weight);
-    let mut totals = vec![0.0; width];
-    gradient
-        .chunks(width)
-        .for_each(|row| super::simd::add(&mut totals, row));
+    let totals = column_sums(gradient, width);
     for (row, weights) in gradient.chunks_mut(width).zip(weights.chunks(width)) {
         row.iter_mut()
             .zip(weights)

@@ -1,26 +1,31 @@
 //! Products with a fixed weight matrix, packed once, in float or in int8.
 
+use std::thread::LocalKey;
+
 use rten_gemm::{
     GemmExecutor, GemmInputA, GemmInputB, GemmOptions, GemmUninitOptions, PackedBMatrix,
 };
 use rten_simd::SimdOp;
 use rten_tensor::Matrix;
 use rten_tensor::prelude::*;
-use rten_vecmath::{ExtendInit, MinMax, Quantize};
+use rten_vecmath::{ExtendInit, MinMax};
 
 use super::simd::vectorised;
 
-// Making an executor only picks a kernel, which costs next to nothing.
-type Float = GemmExecutor<f32, f32, f32>;
-type Int8 = GemmExecutor<u8, i8, i32>;
+thread_local! {
+    // Choosing a kernel asks the CPU what it has, which is slow in a virtual machine.
+    static FLOAT: GemmExecutor = GemmExecutor::new();
+    static INT8: GemmExecutor<u8, i8, i32> = GemmExecutor::new();
+}
 
 /// Whether this CPU has int8 dot products, without which int8 is no faster and can saturate.
 pub fn int8_pays() -> bool {
-    let kernel = Int8::new();
-    !kernel.may_saturate()
-        && !["generic", "mlal"]
-            .iter()
-            .any(|slow| kernel.kernel_name().contains(slow))
+    INT8.with(|kernel| {
+        !kernel.may_saturate()
+            && !["generic", "mlal"]
+                .iter()
+                .any(|slow| kernel.kernel_name().contains(slow))
+    })
 }
 
 /// Views values as rows of `width`.
@@ -34,20 +39,21 @@ pub fn add_product(output: &mut [f32], a: Matrix<f32>, b: Matrix<f32>) {
         beta: 1.0,
         ..Default::default()
     };
-    (Float::new().gemm(
-        output,
-        GemmInputA::Unpacked(a),
-        GemmInputB::Unpacked(b),
-        options,
-    ))
-    .expect("the shapes were checked on loading");
+    let (a, b) = (GemmInputA::Unpacked(a), GemmInputB::Unpacked(b));
+    FLOAT
+        .with(|kernel| kernel.gemm(output, a, b, options))
+        .expect("the shapes were checked on loading");
 }
 
 pub fn product(a: Matrix<f32>, b: Matrix<f32>) -> Vec<f32> {
-    multiply(&Float::new(), a, GemmInputB::Unpacked(b))
+    multiply(&FLOAT, a, GemmInputB::Unpacked(b))
 }
 
-fn multiply<A, B, C>(kernel: &GemmExecutor<A, B, C>, a: Matrix<A>, b: GemmInputB<B>) -> Vec<C>
+fn multiply<A, B, C>(
+    kernel: &'static LocalKey<GemmExecutor<A, B, C>>,
+    a: Matrix<A>,
+    b: GemmInputB<B>,
+) -> Vec<C>
 where
     A: rten_gemm::GemmInT,
     B: rten_gemm::GemmInT,
@@ -56,9 +62,9 @@ where
     let length = a.size(0) * b.cols();
     let mut output = Vec::with_capacity(length);
     output.extend_init(|spare| {
-        let options = GemmUninitOptions::default();
-        &*(kernel.gemm_uninit(&mut spare[..length], GemmInputA::Unpacked(a), b, options))
-            .expect("the shapes were checked on loading")
+        let (a, options) = (GemmInputA::Unpacked(a), GemmUninitOptions::default());
+        let filled = kernel.with(|kernel| kernel.gemm_uninit(&mut spare[..length], a, b, options));
+        &*filled.expect("the shapes were checked on loading")
     });
     output
 }
@@ -73,7 +79,7 @@ impl Quantised {
     /// `weights` has a row of `inputs` values for each output.
     pub fn new(weights: &[f32], inputs: usize) -> Self {
         // Seven bits cannot overflow the 16-bit sums of a CPU with no int8 dot product.
-        let limit = if Int8::new().may_saturate() {
+        let limit = if INT8.with(GemmExecutor::may_saturate) {
             63.0
         } else {
             127.0
@@ -82,16 +88,8 @@ impl Quantised {
         let rows = weights.chunks(inputs).zip(values.chunks_mut(inputs));
         let scales = rows.map(|(row, rounded)| {
             let (low, high) = MinMax::new(row).dispatch();
-            let scale = high.max(-low).max(f32::MIN_POSITIVE) / limit;
-            vectorised(
-                #[inline(always)]
-                || {
-                    rounded
-                        .iter_mut()
-                        .zip(row)
-                        .for_each(|(q, w)| *q = (w / scale).round() as i8)
-                },
-            );
+            let scale = high.max(-low).max(1e-30) / limit;
+            round_to_bytes(row, scale.recip(), 0.0, bytemuck::cast_slice_mut(rounded));
             scale
         });
         Self {
@@ -115,14 +113,14 @@ pub enum Dense {
 impl Dense {
     /// `weights` has a row of `inputs` values for each output.
     pub fn float(weights: &[f32], inputs: usize) -> Self {
-        Self::Float(Float::new().prepack_b(matrix(weights, inputs).transposed()))
+        Self::Float(FLOAT.with(|kernel| kernel.prepack_b(matrix(weights, inputs).transposed())))
     }
 
     pub fn int8(weights: &[i8], scales: &[f32]) -> Self {
         let inputs = weights.len() / scales.len();
         let sum = |row: &[i8]| row.iter().map(|&weight| i32::from(weight)).sum();
         Self::Int8 {
-            packed: Int8::new().prepack_b(matrix(weights, inputs).transposed()),
+            packed: INT8.with(|kernel| kernel.prepack_b(matrix(weights, inputs).transposed())),
             scales: scales.to_vec(),
             sums: weights.chunks(inputs).map(sum).collect(),
         }
@@ -133,7 +131,7 @@ impl Dense {
         match self {
             Self::Float(packed) => {
                 let input = matrix(input, packed.rows());
-                let mut output = multiply(&Float::new(), input, GemmInputB::Packed(packed));
+                let mut output = multiply(&FLOAT, input, GemmInputB::Packed(packed));
                 output.chunks_mut(packed.cols()).for_each(finish);
                 output
             }
@@ -144,15 +142,16 @@ impl Dense {
             } => {
                 let (rounded, steps) = quantise_rows(input, packed.rows());
                 let rounded = matrix(&rounded, packed.rows());
-                let totals = multiply(&Int8::new(), rounded, GemmInputB::Packed(packed));
+                let totals = multiply(&INT8, rounded, GemmInputB::Packed(packed));
                 // The floats replace the integers in place.
                 let mut output =
                     Vec::from_iter(totals.into_iter().map(|x| f32::from_bits(x as u32)));
                 for (row, (step, zero)) in output.chunks_mut(packed.cols()).zip(steps) {
+                    let outputs = row.iter_mut().zip(scales).zip(sums);
                     vectorised(
                         #[inline(always)]
-                        || {
-                            for ((x, scale), sum) in row.iter_mut().zip(scales).zip(sums) {
+                        move || {
+                            for ((x, scale), sum) in outputs {
                                 let total =
                                     (x.to_bits() as i32).wrapping_sub(zero.wrapping_mul(*sum));
                                 *x = total as f32 * (step * scale);
@@ -169,19 +168,36 @@ impl Dense {
 
 /// Rounds each row to bytes with its own step and zero, so a token never depends on its batch.
 fn quantise_rows(values: &[f32], width: usize) -> (Vec<u8>, Vec<(f32, i32)>) {
-    let mut rounded = Vec::with_capacity(values.len());
-    let steps = values.chunks(width).map(|row| {
-        let (low, high) = MinMax::new(row).dispatch();
-        let (low, high) = (low.min(0.0), high.max(0.0));
-        let step = ((high - low) / 255.0).max(1e-30);
-        let zero = (-low / step + 0.5) as u8;
-        rounded.extend_init(|spare| {
-            &*Quantize::new(row, &mut spare[..width], step.recip(), zero).dispatch()
+    let mut rounded = vec![0; values.len()];
+    let steps = values
+        .chunks(width)
+        .zip(rounded.chunks_mut(width))
+        .map(|(row, rounded)| {
+            let (low, high) = MinMax::new(row).dispatch();
+            let (low, high) = (low.min(0.0), high.max(0.0));
+            // One step is spare, so that rounding the zero cannot push a value past 255.
+            let step = ((high - low) / 254.0).max(1e-30);
+            let zero = (-low / step).ceil();
+            round_to_bytes(row, step.recip(), zero, rounded);
+            (step, zero as i32)
         });
-        (step, i32::from(zero))
-    });
     let steps = steps.collect();
     (rounded, steps)
+}
+
+/// The low byte of `value × factor + offset`, rounded.
+fn round_to_bytes(values: &[f32], factor: f32, offset: f32, bytes: &mut [u8]) {
+    // Adding 1.5 × 2²³ leaves the nearest integer in a float's low bits. Unlike `as`, it vectorises.
+    let offset = offset + 12_582_912.0;
+    vectorised(
+        #[inline(always)]
+        move || {
+            bytes
+                .iter_mut()
+                .zip(values)
+                .for_each(|(q, x)| *q = (x * factor + offset).to_bits() as u8)
+        },
+    );
 }
 
 #[cfg(test)]

@@ -14,12 +14,6 @@ use prepared::Table;
 use crate::Result;
 use crate::encoder::{Activation, Batch, Ops, Weights};
 
-pub struct Embeddings {
-    words: Table,
-    positions: Table,
-    shapes: Table,
-}
-
 pub struct Linear {
     dense: Dense,
     bias: Table,
@@ -32,16 +26,12 @@ pub struct Norm {
 }
 
 impl Weights for Prepared {
-    type Embeddings = Embeddings;
+    type Table = Table;
     type Linear = Linear;
     type Norm = Norm;
 
-    fn embeddings(&self) -> Result<Embeddings> {
-        Ok(Embeddings {
-            words: self.table("embeddings.words")?,
-            positions: self.table("embeddings.positions")?,
-            shapes: self.table("embeddings.shapes")?,
-        })
+    fn table(&self, name: &str) -> Result<Table> {
+        self.find(name)
     }
 
     fn linear(&self, name: &str) -> Result<Linear> {
@@ -65,28 +55,29 @@ impl Weights for Prepared {
     }
 }
 
+pub fn embed(batch: &Batch, tables: [&[f32]; 3], width: usize) -> Vec<f32> {
+    let mut rows = vec![0.0; batch.len() * width];
+    for (table, keys) in tables.into_iter().zip(batch.keys()) {
+        for (row, &key) in rows.chunks_mut(width).zip(keys) {
+            simd::add(row, &table[key as usize * width..][..width]);
+        }
+    }
+    rows
+}
+
 /// One forward pass over a batch.
 pub struct Pass<'a>(pub &'a Batch);
 
-impl Ops for Pass<'_> {
+impl Ops<'_> for Pass<'_> {
     type Weights = Prepared;
     type Rows = Vec<f32>;
 
-    fn embed(&self, tables: &Embeddings) -> Result<Vec<f32>> {
-        let Batch {
-            ids,
-            shapes,
-            positions,
-            ..
-        } = self.0;
-        let mut rows = Vec::with_capacity(ids.len() * tables.words.width);
-        for ((&id, &shape), &position) in ids.iter().zip(shapes).zip(positions) {
-            let start = rows.len();
-            rows.extend_from_slice(tables.words.row(id));
-            simd::add(&mut rows[start..], tables.positions.row(position));
-            simd::add(&mut rows[start..], tables.shapes.row(shape));
-        }
-        Ok(rows)
+    fn embed(&self, tables: &[Table; 3]) -> Result<Vec<f32>> {
+        Ok(embed(
+            self.0,
+            tables.each_ref().map(Table::values),
+            tables[0].width,
+        ))
     }
 
     fn linear(&self, layer: &Linear, input: &Vec<f32>, activation: Activation) -> Result<Vec<f32>> {
@@ -102,13 +93,12 @@ impl Ops for Pass<'_> {
     fn attend(&self, qkv: Vec<f32>, heads: usize) -> Result<Vec<f32>> {
         let (sequences, width) = (&self.0.sequences, qkv.len() / self.0.len() / 3);
         Ok(Attention {
-            qkv: &qkv,
             sequences,
             width,
             heads,
             dropout: None,
         }
-        .forward())
+        .forward(&qkv))
     }
 
     fn normalise(
@@ -122,7 +112,8 @@ impl Ops for Pass<'_> {
             if let Some(residual) = residual {
                 simd::add(row, &residual[index * gain.len()..]);
             }
-            simd::layer_norm(row, gain, bias, norm.epsilon);
+            simd::standardise(row, norm.epsilon);
+            simd::scale_and_shift(row, gain, bias);
         }
         Ok(rows)
     }

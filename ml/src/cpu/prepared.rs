@@ -37,10 +37,6 @@ impl Table {
     pub fn values<T: bytemuck::Pod>(&self) -> &[T] {
         bytemuck::cast_slice(&self.bytes[self.range.clone()])
     }
-
-    pub fn row(&self, index: u32) -> &[f32] {
-        &self.values()[index as usize * self.width..][..self.width]
-    }
 }
 
 impl Prepared {
@@ -89,9 +85,8 @@ impl Prepared {
         })
     }
 
-    pub(super) fn table(&self, name: &str) -> Result<Table> {
-        let info = self.layout.info(name);
-        let info = info.ok_or_else(|| Error::Compute(format!("the model has no {name}")))?;
+    pub(super) fn find(&self, name: &str) -> Result<Table> {
+        let info = self.layout.info(name).ok_or_else(|| Error::missing(name))?;
         let (start, end) = info.data_offsets;
         Ok(Table {
             bytes: Arc::clone(&self.bytes),

@@ -26,7 +26,7 @@ pub fn vectorised<R>(work: impl FnOnce() -> R) -> R {
 pub fn zip_with(target: &mut [f32], source: &[f32], update: impl Fn(&mut f32, f32)) {
     vectorised(
         #[inline(always)]
-        || {
+        move || {
             target
                 .iter_mut()
                 .zip(source)
@@ -37,6 +37,12 @@ pub fn zip_with(target: &mut [f32], source: &[f32], update: impl Fn(&mut f32, f3
 
 pub fn add(target: &mut [f32], source: &[f32]) {
     zip_with(target, source, |x, y| *x += y);
+}
+
+pub fn column_sums(rows: &[f32], width: usize) -> Vec<f32> {
+    let mut sums = vec![0.0; width];
+    rows.chunks(width).for_each(|row| add(&mut sums, row));
+    sums
 }
 
 pub fn gelu(values: &mut [f32]) {
@@ -70,16 +76,26 @@ pub fn standardise(row: &mut [f32], epsilon: f32) -> f32 {
         .recip();
     vectorised(
         #[inline(always)]
-        || row.iter_mut().for_each(|x| *x = (*x - mean) * factor),
+        move || row.iter_mut().for_each(|x| *x = (*x - mean) * factor),
     );
     factor
 }
 
-pub fn layer_norm(row: &mut [f32], gain: &[f32], bias: &[f32], epsilon: f32) {
-    standardise(row, epsilon);
+/// Turns the gradient of a standardised row into that of the row before.
+pub fn standardise_backward(slopes: &mut [f32], standard: &[f32], factor: f32) {
+    let mean = |row: &[f32]| Sum::new(row).dispatch() / row.len() as f32;
+    let mut products = standard.to_vec();
+    zip_with(&mut products, slopes, |x, slope| *x *= slope);
+    let (shift, stretch) = (mean(slopes), mean(&products));
+    zip_with(slopes, standard, move |x, z| {
+        *x = (*x - shift - z * stretch) * factor
+    });
+}
+
+pub fn scale_and_shift(row: &mut [f32], gain: &[f32], bias: &[f32]) {
     vectorised(
         #[inline(always)]
-        || {
+        move || {
             row.iter_mut()
                 .zip(gain)
                 .zip(bias)
@@ -101,7 +117,7 @@ impl Dropout {
         let scale = 1.0 / (1.0 - self.rate);
         vectorised(
             #[inline(always)]
-            || {
+            move || {
                 for (index, value) in values.iter_mut().enumerate() {
                     // A hash of the place, unlike a generator, has no state to stop vectorising.
                     let mut bits = (index as u32).wrapping_mul(0x9E37_79B9) ^ self.seed;

@@ -1,7 +1,7 @@
 //! The file that holds what training changed in an encoder.
 //!
 //! It is a safetensors file. A tensor with a parameter's name replaces that parameter, and a pair
-//! `LAYER.up`, `LAYER.down` adds its product to `LAYER.weight`. The header carries a [`Card`].
+//! `LAYER.up`, `LAYER.down` adds `upᵀ × down` to `LAYER.weight`. The header carries a [`Card`].
 
 use std::path::Path;
 
@@ -104,8 +104,13 @@ impl Adapter {
                 .get_mut(&target)
                 .ok_or_else(|| misfit(name))?;
             let new = match layer {
-                Some(layer) => (self.tensors.get(&format!("{layer}.down")))
-                    .and_then(|down| tensor.matmul(down).and_then(|change| change + &*old).ok()),
+                Some(layer) => (self.tensors.get(&format!("{layer}.down"))).and_then(|down| {
+                    tensor
+                        .t()
+                        .and_then(|up| up.matmul(down))
+                        .and_then(|change| change + &*old)
+                        .ok()
+                }),
                 None => Some(tensor.clone()),
             };
             *old = new

@@ -10,8 +10,8 @@ use serde::Deserialize;
 
 use super::files::{load_floats, map, read_json};
 use super::{Description, Model, Parameters};
-use crate::encoder::{Dimensions, HEAD};
-use crate::text::SHAPES;
+use crate::encoder::{Dimensions, HEAD, POSITIONS, SHAPES, WORDS};
+use crate::text::SHAPE_COUNT;
 use crate::{Error, Result};
 
 pub const CONFIG_FILE: &str = "config.json";
@@ -105,17 +105,11 @@ impl Checkpoint<'_> {
         let first_type = table("token_type_embeddings", config.type_vocab_size)?.get(0)?;
         let positions = table("position_embeddings", config.max_position_embeddings)?;
         let mut parameters = Parameters::from([
+            (WORDS.into(), table("word_embeddings", config.vocab_size)?),
+            (POSITIONS.into(), positions.broadcast_add(&first_type)?),
             (
-                "embeddings.words".into(),
-                table("word_embeddings", config.vocab_size)?,
-            ),
-            (
-                "embeddings.positions".into(),
-                positions.broadcast_add(&first_type)?,
-            ),
-            (
-                "embeddings.shapes".into(),
-                Tensor::zeros((SHAPES, width), DType::F32, &Device::Cpu)?,
+                SHAPES.into(),
+                Tensor::zeros((SHAPE_COUNT, width), DType::F32, &Device::Cpu)?,
             ),
         ]);
 

@@ -1,11 +1,17 @@
 //! Trains an adapter, or a whole encoder, on labelled sentences.
 
 mod draw;
+#[cfg(test)]
+mod gradient_tests;
 mod judge;
 mod learner;
+mod loss;
+mod network;
 mod optimiser;
 mod recipe;
 mod resume;
+mod tape;
+mod teacher;
 #[cfg(test)]
 mod tests;
 mod vary;
@@ -26,7 +32,7 @@ use crate::encoder::deal;
 use crate::model::{self, ADAPTER_FILE, Adapter, Card};
 use crate::tags::TagSet;
 use crate::text::Tokenizer;
-use crate::{Download, Error, Result, TaggerOptions};
+use crate::{Download, Error, Result, Tagger, TaggerOptions};
 use draw::Sampler;
 use judge::Judge;
 use learner::Learner;
@@ -94,14 +100,16 @@ pub fn train(
         .corpora
         .iter()
         .map(|path| Corpus::read_for_training(path));
-    let (corpora, dev): (Vec<_>, Vec<_>) = parts
+    let (mut corpora, dev): (Vec<_>, Vec<_>) = parts
         .collect::<Result<Vec<_>>>()?
         .into_iter()
         .flatten()
         .unzip();
-    let tag_names = TagSet::names_for(&labels_to_learn(recipe, &corpora)?);
+    let labels = labels_to_learn(recipe, &corpora)?;
+    let tag_names = TagSet::names_for(&labels);
     let tags = TagSet::parse(&tag_names);
 
+    let downloads = |download: &Download| _ = progress(TrainEvent::Download(download));
     let device = options.encoder.device.open()?;
     let model = options
         .encoder
@@ -112,7 +120,7 @@ pub fn train(
         model,
         ..options.encoder.clone()
     })
-    .source(&|download| _ = progress(TrainEvent::Download(download)))?;
+    .source(&downloads)?;
     let (base, tokenizer) = (
         source.load_encoder()?,
         Arc::new(Tokenizer::load(&source.folder)?),
@@ -126,6 +134,19 @@ pub fn train(
         recipe.window,
     );
 
+    if recipe.teacher.is_some() {
+        let model = recipe.teacher.clone();
+        let teacher = Tagger::load(
+            &TaggerOptions {
+                model,
+                ..options.encoder.clone()
+            },
+            &downloads,
+        )?;
+        corpora
+            .iter_mut()
+            .try_for_each(|corpus| teacher::fill_gaps(corpus, &labels, &teacher))?;
+    }
     let sampler = Sampler::new(recipe, &corpora, &tokenizer, &tags);
     let mut learner = Learner::new(&base, tags.tags.len(), recipe, &device)?;
     let run = model::sha256(format!("{recipe:?} {card:?} {corpora:?}").as_bytes());

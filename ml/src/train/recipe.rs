@@ -42,6 +42,9 @@ pub struct Recipe {
     pub encoder: Option<String>,
     /// The labels to learn; by default, all that the corpora use.
     pub labels: Vec<String>,
+    /// A model, by name or folder, that fills in the labels that a corpus does not mark. Without
+    /// one, an unmarked word there may be `O` or any such label.
+    pub teacher: Option<String>,
     /// The rank of the change to each large matrix. 0 fine-tunes every weight instead.
     pub rank: usize,
     /// The arithmetic of frozen weights.
@@ -100,6 +103,7 @@ impl Default for Recipe {
         Self {
             encoder: None,
             labels: Vec::new(),
+            teacher: None,
             rank: 32,
             precision: Precision::Auto,
             epochs: 7,

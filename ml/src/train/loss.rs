@@ -1,0 +1,60 @@
+//! Focal loss over a set of allowed tags.
+
+use super::Recipe;
+
+/// One word's loss `-α (1 - p)^γ ln p`, where `p` is the probability of all its `allowed` tags.
+/// Writes the gradient of its logits, times `weight`, to `slopes`.
+pub fn focal_loss(
+    logits: &[f32],
+    allowed: &[bool],
+    recipe: &Recipe,
+    weight: f64,
+    slopes: &mut [f32],
+) -> f64 {
+    let log_total = |only_allowed: bool| {
+        let chosen = logits
+            .iter()
+            .zip(allowed)
+            .filter(|&(_, &allowed)| allowed || !only_allowed);
+        let chosen = chosen.map(|(&logit, _)| f64::from(logit));
+        let top = chosen.clone().fold(f64::MIN, f64::max);
+        top + chosen.map(|logit| (logit - top).exp()).sum::<f64>().ln()
+    };
+    let (all, right) = (log_total(false), log_total(true));
+    let (surprise, gamma) = (all - right, recipe.focal_gamma);
+    let p = (-surprise).exp();
+    let doubt = (1.0 - p).max(1e-12);
+    let scale = weight * recipe.focal_alpha * doubt.powf(gamma);
+    let by_surprise = scale * (1.0 + gamma * surprise * p / doubt);
+    for ((slope, &logit), &allowed) in slopes.iter_mut().zip(logits).zip(allowed) {
+        let logit = f64::from(logit);
+        let among_right = if allowed { (logit - right).exp() } else { 0.0 };
+        *slope = (by_surprise * ((logit - all).exp() - among_right)) as f32;
+    }
+    scale * surprise
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_loss_sums_the_allowed_tags_and_its_gradient_matches_differences() {
+        let (logits, allowed) = ([1.0, 2.0, 5.0].map(f32::ln), [true, true, false]);
+        let loss = |logits: [f32; 3], slopes: &mut [f32]| {
+            focal_loss(&logits, &allowed, &Recipe::paper(), 1.0, slopes)
+        };
+        let mut slopes = [0.0; 3];
+        let p = 3.0_f64 / 8.0;
+        assert!((loss(logits, &mut slopes) + 0.25 * (1.0 - p).powi(2) * p.ln()).abs() < 1e-6);
+
+        for (tag, slope) in slopes.into_iter().enumerate() {
+            let [ahead, behind] = [0.01, -0.01].map(|step| {
+                let mut moved = logits;
+                moved[tag] += step;
+                loss(moved, &mut [0.0; 3])
+            });
+            assert!(((ahead - behind) / 0.02 - f64::from(slope)).abs() < 1e-4);
+        }
+    }
+}
