@@ -94,7 +94,9 @@ impl<'o> Recorder<'_, 'o> {
         }
         for (entity, hold, is_new) in held {
             if is_new {
-                self.lift_rejections(&entity)?;
+                for rejection in Correction::rejections(self.tx, ontology, &entity)? {
+                    self.tx.delete_node(rejection.node)?;
+                }
             }
             self.rule_on_entity(&entity, &Verdict::Hold(hold))?;
         }
@@ -130,15 +132,6 @@ impl<'o> Recorder<'_, 'o> {
     fn rule_on_entity(&mut self, entity: &Identity, verdict: &Verdict) -> Result<()> {
         self.touched.corrected.insert(entity.key(self.ontology));
         corrections::record(self.tx, self.ontology, entity, verdict)
-    }
-
-    /// Returns whether there were any.
-    fn lift_rejections(&mut self, topic: &impl Topic) -> Result<bool> {
-        let rejections = Correction::rejections(self.tx, self.ontology, topic)?;
-        for rejection in &rejections {
-            self.tx.delete_node(rejection.node)?;
-        }
-        Ok(!rejections.is_empty())
     }
 
     /// Makes the facts that were rejected under a former name rejected under the new one too.
@@ -227,7 +220,8 @@ impl<'o> Recorder<'_, 'o> {
             return Ok(());
         };
         let existed = |edge: &Edge| *edge < self.before.edge_bound();
-        if fact.edges(self.tx)?.is_empty() {
+        let edges = fact.edges(self.tx)?;
+        if edges.is_empty() {
             if edited.iter().any(existed) {
                 corrections::record(self.tx, ontology, &claim, &Verdict::Reject)?;
                 self.unlink(fact, &claim)?;
@@ -235,6 +229,8 @@ impl<'o> Recorder<'_, 'o> {
             return Ok(());
         }
 
+        // A fact that was deleted and drawn again starts afresh.
+        hold = hold.filter(|_| edges.iter().any(existed));
         for &edge in edited {
             if self.tx.has_edge(edge)? {
                 let properties =
@@ -253,15 +249,27 @@ impl<'o> Recorder<'_, 'o> {
         let Some(hold) = hold else {
             return Ok(());
         };
-        if self.lift_rejections(&claim)? {
-            self.unlink(fact, &claim)?;
-        }
+        self.lift_rejections(fact, &claim)?;
         corrections::record(self.tx, ontology, &claim, &Verdict::Hold(hold))?;
         self.touched.facts.insert(fact);
         for (node, end) in [(fact.subject, &claim.subject), (fact.object, &claim.object)] {
             if hold_on(self.tx, ontology, end)?.is_none() {
                 let hold = self.hold_on_entity(node, Some(end))?;
                 self.rule_on_entity(end, &Verdict::Hold(hold))?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Removes the rejections of a fact. One between two other nodes with like names stays.
+    fn lift_rejections(&mut self, fact: Fact, claim: &Claim) -> Result<()> {
+        for Correction { node, about, .. } in Correction::rejections(self.tx, self.ontology, claim)?
+        {
+            let has_ends =
+                about.subject.node(self.tx)?.is_some() && about.object.node(self.tx)?.is_some();
+            if !has_ends || about.is(claim, self.ontology) {
+                self.tx.delete_node(node)?;
+                self.unlink(fact, claim)?;
             }
         }
         Ok(())
