@@ -7,21 +7,27 @@ const MAX_DIGIT_BITS: u32 = 12;
 
 /// Sorts by a key, keeping the order of items with equal keys.
 pub(crate) fn radix_sort<T: bytemuck::Pod>(items: &mut Vec<T>, key: impl Fn(&T) -> u32) {
+    radix_sort_with(items, &mut Vec::new(), key);
+}
+
+/// As [`radix_sort`], with a buffer that can be used again: fresh pages cost as much as a pass.
+pub(crate) fn radix_sort_with<T: bytemuck::Pod>(
+    items: &mut Vec<T>,
+    sorted: &mut Vec<T>,
+    key: impl Fn(&T) -> u32,
+) {
     if items.len() < SMALL {
         return items.sort_by_key(key);
     }
     if items.is_sorted_by_key(&key) {
         return;
     }
-    let (low, high) = items
-        .iter()
-        .map(&key)
-        .fold((u32::MAX, 0), |(low, high), key| {
-            (low.min(key), high.max(key))
-        });
+    let (low, high) = key_range(items.iter().map(&key));
     let bits = u32::BITS - (high - low).leading_zeros();
     let digit_bits = bits.div_ceil(bits.div_ceil(MAX_DIGIT_BITS));
-    let mut sorted = bytemuck::zeroed_vec(items.len());
+    if sorted.len() != items.len() {
+        *sorted = bytemuck::zeroed_vec(items.len());
+    }
     for shift in (0..bits).step_by(digit_bits as usize) {
         let digit = |item: &T| ((key(item) - low) >> shift) as usize & ((1 << digit_bits) - 1);
         let mut next = vec![0; 1 << digit_bits];
@@ -37,8 +43,15 @@ pub(crate) fn radix_sort<T: bytemuck::Pod>(items: &mut Vec<T>, key: impl Fn(&T) 
             sorted[*slot] = *item;
             *slot += 1;
         }
-        std::mem::swap(items, &mut sorted);
+        std::mem::swap(items, sorted);
     }
+}
+
+/// The least key and the greatest.
+pub(crate) fn key_range(keys: impl Iterator<Item = u32>) -> (u32, u32) {
+    keys.fold((u32::MAX, 0), |(low, high), key| {
+        (low.min(key), high.max(key))
+    })
 }
 
 /// The first index below `len` at which `before` is false, for arrays whose reads can fail.

@@ -162,9 +162,11 @@ impl<'a> Subgraph<'a> {
     }
 
     pub fn node_list(&self) -> Vec<Node> {
-        let mut list = vec![0; self.nodes.len() as usize];
-        let filled = self.nodes.iter().next_many(&mut list).len();
-        list.truncate(filled);
+        let mut list = Vec::with_capacity(self.nodes.len() as usize);
+        let mut nodes = self.nodes.iter();
+        while let Some(run) = nodes.next_range() {
+            list.extend(run);
+        }
         list
     }
 

@@ -221,7 +221,7 @@ impl Graph {
                     .map(|(key, value)| format!("{} {value}", catalog.key_name(*key)))
                     .collect();
                 return Err(Error::Constraint(format!(
-                    "there is already a {label} with {}",
+                    "another {label} already has {}",
                     shared.join(" and ")
                 )));
             }

@@ -77,7 +77,7 @@ impl Header {
                 texts
                     .iter()
                     .any(special)
-                    .then_some((texts, Records { text, ..records }))
+                    .then_some((texts, records.within(text)))
             });
             if let Some((texts, records)) = readings
                 .into_iter()

@@ -4,8 +4,6 @@ use crate::segment::builder::ColumnBuilder;
 use crate::segment::index::HashIndex;
 use crate::{Node, ValueRef, codec};
 
-const ABSENT: Node = Node::MAX;
-
 /// An id as a key. Text that is an integer's own spelling becomes that integer, which is much
 /// quicker to look up and conflates nothing: `007` stays text.
 #[inline]
@@ -19,8 +17,12 @@ pub(super) fn id_key(text: &str) -> ValueRef<'_> {
 
 /// The ids of one id space.
 pub(super) enum IdMap {
-    /// Integers with few gaps.
-    Table { first: i64, nodes: Vec<Node> },
+    /// Integers with few gaps. `present` has a bit for each of `nodes`.
+    Table {
+        first: i64,
+        present: Vec<u64>,
+        nodes: Vec<Node>,
+    },
     Hashed {
         ids: ColumnBuilder,
         index: HashIndex,
@@ -33,15 +35,23 @@ impl IdMap {
         let repeated = |row: usize| (ids.positions[row], ids.value(row).to_string());
         if let Some(ints) = ids.integers()
             && let (Some(&first), Some(&last)) = (ints.iter().min(), ints.iter().max())
-            && last.abs_diff(first) < 4 * ints.len() as u64
+            && last.abs_diff(first) < (4 * ints.len() as u64).min(u32::MAX.into())
         {
-            let mut nodes = vec![ABSENT; last.abs_diff(first) as usize + 1];
+            let mut nodes = vec![0; last.abs_diff(first) as usize + 1];
+            let mut present = vec![0; nodes.len().div_ceil(64)];
             for (row, (id, node)) in ints.iter().zip(&ids.positions).enumerate() {
-                if std::mem::replace(&mut nodes[id.abs_diff(first) as usize], *node) != ABSENT {
+                let index = id.abs_diff(first) as usize;
+                if has_bit(&present, index) {
                     return Err(repeated(row));
                 }
+                present[index / 64] |= 1 << (index % 64);
+                nodes[index] = *node;
             }
-            return Ok(Self::Table { first, nodes });
+            return Ok(Self::Table {
+                first,
+                present,
+                nodes,
+            });
         }
         let index = ids.index();
         match ids.repeated_row(&index) {
@@ -49,19 +59,56 @@ impl IdMap {
             None => Ok(Self::Hashed { ids, index }),
         }
     }
+}
 
+#[inline]
+fn has_bit(words: &[u64], index: usize) -> bool {
+    words
+        .get(index / 64)
+        .is_some_and(|word| word >> (index % 64) & 1 == 1)
+}
+
+/// The start and end of each edge row.
+///
+/// A large table is not in cache. Reading it for many rows in one loop lets the misses overlap.
+#[derive(Default)]
+pub(super) struct Ends {
+    pub nodes: Vec<[Node; 2]>,
+    /// For each side, the rows that still hold an index into a table.
+    pending: [Vec<u32>; 2],
+}
+
+impl Ends {
+    /// Returns whether there is such an id. The node is in place after [`Ends::resolve`].
     #[inline]
-    pub fn get(&self, id: &ValueRef) -> Option<Node> {
-        match self {
-            Self::Table { first, nodes } => {
-                let index = usize::try_from(id.as_int()?.checked_sub(*first)?).ok()?;
-                nodes.get(index).copied().filter(|node| *node != ABSENT)
+    pub fn look_up(&mut self, row: u32, side: usize, ids: &IdMap, id: &ValueRef) -> bool {
+        let found = match ids {
+            IdMap::Table { first, present, .. } => {
+                let index = id
+                    .as_int()
+                    .and_then(|id| u32::try_from(id.checked_sub(*first)?).ok());
+                index
+                    .filter(|index| has_bit(present, *index as usize))
+                    .inspect(|_| self.pending[side].push(row))
             }
-            Self::Hashed { ids, index } => {
-                let row = index
-                    .candidates(codec::hash(id))
-                    .find(|row| ids.value(*row as usize) == *id)?;
-                Some(ids.positions[row as usize])
+            IdMap::Hashed { ids, index } => {
+                let mut rows = index.candidates(codec::hash(id)).map(|row| row as usize);
+                rows.find(|row| ids.value(*row) == *id)
+                    .map(|row| ids.positions[row])
+            }
+        };
+        found
+            .map(|found| self.nodes[row as usize][side] = found)
+            .is_some()
+    }
+
+    pub fn resolve(&mut self, id_maps: [Option<&IdMap>; 2]) {
+        for (side, ids) in id_maps.into_iter().enumerate() {
+            if let Some(IdMap::Table { nodes, .. }) = ids {
+                for row in self.pending[side].drain(..) {
+                    let end = &mut self.nodes[row as usize][side];
+                    *end = nodes[*end as usize];
+                }
             }
         }
     }

@@ -3,25 +3,24 @@
 mod cell;
 mod header;
 mod ids;
+mod parser;
 mod records;
 mod table;
+mod text;
 
-use std::borrow::Cow;
 use std::collections::BTreeMap;
 use std::path::Path;
 
-use chardetng::{EncodingDetector, Iso2022JpDetection, Utf8Detection};
-use encoding_rs::Encoding;
 use rayon::prelude::*;
 use roaring::RoaringBitmap;
 
-use self::header::Header;
 use self::ids::IdMap;
-use self::table::{LIST_SEPARATOR, Origins, Parser, Table};
+use self::parser::{Context, CsvFile, LIST_SEPARATOR};
+use self::table::{Origins, Table};
 use crate::catalog::Space;
 use crate::database::manifest::Manifest;
 use crate::database::writer::Writer;
-use crate::error::At;
+
 use crate::graph::validate::{Culprit, Violation};
 use crate::segment::blocks::BlockWriter;
 use crate::segment::builder::ColumnBuilder;
@@ -115,31 +114,19 @@ fn import(
         contents: Contents::default(),
     };
     let mut id_maps = BTreeMap::new();
-    // Parses a file if it is of the kind wanted. Only one file's text is held at a time, unless an
-    // edge file is named before the last node file.
-    let parse = |path: &Path, text: &str, wanted, id_maps: &_, table: &mut Table| {
-        let bad_header = |(line, reason)| Error::BadRow {
-            path: path.to_owned(),
-            line,
-            reason,
-        };
-        let (header, records) = Header::find(text).map_err(bad_header)?;
-        let parser = Parser {
-            path,
-            header: &header,
-            integer_ids: options.integer_ids,
-            id_maps,
-            graph,
-        };
-        (header.owner == wanted)
-            .then(|| parser.parse(records, table))
-            .transpose()
-    };
     let (mut nodes, mut edge_files) = (Table::default(), Vec::new());
     for path in files {
-        let text = read_text(path)?;
-        if parse(path, &text, Owner::Node, &BTreeMap::new(), &mut nodes)?.is_none() {
-            edge_files.push((path, text));
+        let file = CsvFile::open(path)?;
+        match file.owner() {
+            Owner::Node => file.parse(
+                Context {
+                    options,
+                    id_maps: &BTreeMap::new(),
+                    graph,
+                },
+                &mut nodes,
+            )?,
+            Owner::Edge => edge_files.push(file),
         }
     }
     let node_sources = import.place_nodes(&mut nodes)?;
@@ -159,9 +146,17 @@ fn import(
         },
         || {
             let mut edges = Table::default();
-            for (path, text) in edge_files {
-                parse(path, &text, Owner::Edge, &id_maps, &mut edges)?;
+            for file in edge_files {
+                file.parse(
+                    Context {
+                        options,
+                        id_maps: &id_maps,
+                        graph,
+                    },
+                    &mut edges,
+                )?;
             }
+            drop(id_maps);
             import.write_edges(edges)
         },
     );
@@ -328,22 +323,4 @@ fn write_columns(
         column.write(out, key, indexed(key))
     };
     columns.into_par_iter().map(write).collect()
-}
-
-/// Reads a file as UTF-8 or, failing that, in whichever encoding a spreadsheet saved it.
-fn read_text(path: &Path) -> Result<String> {
-    let bytes = match String::from_utf8(std::fs::read(path).at(path)?) {
-        Ok(text) if !text.starts_with('\u{feff}') => return Ok(text),
-        Ok(text) => text.into_bytes(),
-        Err(error) => error.into_bytes(),
-    };
-    let encoding = Encoding::for_bom(&bytes).map_or_else(
-        || {
-            let mut detector = EncodingDetector::new(Iso2022JpDetection::Deny);
-            detector.feed(&bytes, true);
-            detector.guess(None, Utf8Detection::Deny)
-        },
-        |(encoding, _)| encoding,
-    );
-    Ok(Cow::into_owned(encoding.decode(&bytes).0))
 }

@@ -5,6 +5,8 @@
 
 use std::borrow::Cow;
 
+pub(super) const UNCLOSED_QUOTE: &str = "a quote is never closed";
+
 pub(super) struct Field<'a> {
     pub text: Cow<'a, str>,
     pub quoted: bool,
@@ -27,6 +29,16 @@ pub(super) struct Records<'a> {
 }
 
 impl<'a> Records<'a> {
+    /// The same place in another text.
+    pub fn within(self, text: &str) -> Records<'_> {
+        Records {
+            text,
+            delimiter: self.delimiter,
+            offset: self.offset,
+            line: self.line,
+        }
+    }
+
     /// Replaces `fields` with those of the next record. The error is a reason for the user.
     #[inline]
     pub fn read(&mut self, fields: &mut Vec<Field<'a>>) -> Result<(), &'static str> {
@@ -88,7 +100,7 @@ impl<'a> Records<'a> {
         let bytes = self.text.as_bytes();
         let (mut end, mut escaped) = (start, false);
         loop {
-            end += memchr::memchr(b'"', &bytes[end..]).ok_or("a quote is never closed")?;
+            end += memchr::memchr(b'"', &bytes[end..]).ok_or(UNCLOSED_QUOTE)?;
             if bytes.get(end + 1) != Some(&b'"') {
                 break;
             }

@@ -176,21 +176,24 @@ impl BlockWriter {
         Ok(writer)
     }
 
-    /// Appends an array, padded to 8 bytes.
+    /// Appends an array.
     pub fn append<T: Pod>(&self, items: &[T]) -> Result<Extent> {
-        let mut bytes: &[u8] = bytemuck::cast_slice(items);
-        let tail = &mut *lock(&self.tail);
-        let extent = Extent {
-            offset: tail.written + tail.buffer.len() as u64,
-            len: bytes.len() as u64,
-        };
-        while let Some(fill) = bytes.split_off(..WRITE_BUFFER - tail.buffer.len()) {
-            tail.buffer.extend_from_slice(fill);
-            self.flush(tail)?;
-        }
-        tail.buffer.extend_from_slice(bytes);
-        tail.buffer.resize(tail.buffer.len().next_multiple_of(8), 0);
-        Ok(extent)
+        self.append_with(|tail| self.push(tail, bytemuck::cast_slice(items)))
+    }
+
+    /// Appends an array without ever holding the whole of it.
+    pub fn append_each<T: Pod>(&self, mut items: impl Iterator<Item = T>) -> Result<Extent> {
+        self.append_with(|tail| {
+            let mut batch = Vec::new();
+            loop {
+                batch.clear();
+                batch.extend(items.by_ref().take(BLOCK));
+                self.push(tail, bytemuck::cast_slice(&batch))?;
+                if batch.len() < BLOCK {
+                    return Ok(());
+                }
+            }
+        })
     }
 
     /// Writes the checksums and syncs. Returns the length of the data before them.
@@ -202,6 +205,25 @@ impl BlockWriter {
             .at(&self.path)?;
         self.file.sync().at(&self.path)?;
         Ok(tail.written)
+    }
+
+    /// Keeps other threads out while `write` runs, and pads to 8 bytes after it.
+    fn append_with(&self, write: impl FnOnce(&mut Tail) -> Result<()>) -> Result<Extent> {
+        let tail = &mut *lock(&self.tail);
+        let offset = tail.written + tail.buffer.len() as u64;
+        write(tail)?;
+        let len = tail.written + tail.buffer.len() as u64 - offset;
+        tail.buffer.resize(tail.buffer.len().next_multiple_of(8), 0);
+        Ok(Extent { offset, len })
+    }
+
+    fn push(&self, tail: &mut Tail, mut bytes: &[u8]) -> Result<()> {
+        while let Some(fill) = bytes.split_off(..WRITE_BUFFER - tail.buffer.len()) {
+            tail.buffer.extend_from_slice(fill);
+            self.flush(tail)?;
+        }
+        tail.buffer.extend_from_slice(bytes);
+        Ok(())
     }
 
     fn flush(&self, tail: &mut Tail) -> Result<()> {

@@ -6,7 +6,7 @@ use super::index::HashIndex;
 use super::packed::Packed;
 use super::rows::Rows;
 use crate::codec::{self, Decoder, Encoder};
-use crate::sort::radix_sort;
+use crate::sort::{key_range, radix_sort};
 use crate::{KeyId, Result, ValueRef};
 
 /// How many decimal places a float may have and still be stored as an integer.
@@ -133,6 +133,19 @@ impl ColumnBuilder {
         if self.positions.is_sorted() {
             return;
         }
+        let numeric = matches!(self.cells, Cells::Int | Cells::Float);
+        let (first, last) = key_range(self.positions.iter().copied());
+        if numeric && (last - first) as usize == self.positions.len() - 1 {
+            // With no gaps, each number can go straight to its place.
+            let mut words = vec![0; self.words.len()];
+            for ((position, word), sorted) in
+                self.positions.iter_mut().zip(&self.words).zip(first..)
+            {
+                words[(std::mem::replace(position, sorted) - first) as usize] = *word;
+            }
+            self.words = words;
+            return;
+        }
         let mut order: Vec<[u32; 2]> = self
             .positions
             .iter()
@@ -145,7 +158,7 @@ impl ColumnBuilder {
             .zip(&order)
             .for_each(|(slot, [position, _])| *slot = *position);
         let rows = order.iter().map(|[_, row]| *row as usize);
-        if matches!(self.cells, Cells::Int | Cells::Float) {
+        if numeric {
             self.words = rows.map(|row| self.words[row]).collect();
         } else {
             let mut bytes = Vec::with_capacity(self.bytes.len());

@@ -8,7 +8,7 @@ use rkyv::{Archive, Deserialize, Serialize};
 use super::blocks::{BlockWriter, Blocks, Extent};
 use super::rows::{LoadedRows, Rows};
 use crate::graph::csr::{Csr, EdgeList, Neighbours, RowStarts};
-use crate::sort::{partition_point, radix_sort};
+use crate::sort::{partition_point, radix_sort_with};
 use crate::{Direction, Edge, Node, Result, TypeId};
 
 /// Edges take consecutive positions in the order of their outgoing slots.
@@ -33,11 +33,11 @@ impl Side {
     /// Writes `[node, neighbour]` pairs that are sorted.
     fn write(out: &BlockWriter, pairs: impl Iterator<Item = [Node; 2]> + Clone) -> Result<Self> {
         let RowStarts { nodes, starts } = RowStarts::of(pairs.clone().map(|[node, _]| node));
-        let neighbours: Vec<_> = pairs.map(|[_, neighbour]| neighbour).collect();
+
         Ok(Self {
             rows: Rows::write(out, &nodes, false)?,
             starts: out.append(&starts)?,
-            neighbours: out.append(&neighbours)?,
+            neighbours: out.append_each(pairs.map(|[_, neighbour]| neighbour))?,
         })
     }
 }
@@ -51,8 +51,9 @@ impl EdgesLayout {
         first: Edge,
         mut edges: Vec<[u32; 3]>,
     ) -> Result<(Self, Vec<u32>)> {
-        radix_sort(&mut edges, |[_, target, _]| *target);
-        radix_sort(&mut edges, |[source, ..]| *source);
+        let scratch = &mut Vec::new();
+        radix_sort_with(&mut edges, scratch, |[_, target, _]| *target);
+        radix_sort_with(&mut edges, scratch, |[source, ..]| *source);
         let outgoing = Side::write(
             out,
             edges.iter().map(|&[source, target, _]| [source, target]),
@@ -62,13 +63,12 @@ impl EdgesLayout {
             .zip(first..)
             .map(|([.., tag], edge)| std::mem::replace(tag, edge))
             .collect();
-        radix_sort(&mut edges, |[_, target, _]| *target);
+        radix_sort_with(&mut edges, scratch, |[_, target, _]| *target);
         let incoming = Side::write(
             out,
             edges.iter().map(|&[source, target, _]| [target, source]),
         )?;
-        let incoming_edges =
-            out.append(&edges.iter().map(|[.., edge]| *edge).collect::<Vec<_>>())?;
+        let incoming_edges = out.append_each(edges.iter().map(|[.., edge]| *edge))?;
         Ok((
             Self {
                 edge_type: edge_type.0,

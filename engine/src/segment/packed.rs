@@ -46,10 +46,10 @@ impl Packed {
         let residuals = stepped(step).map(|value| value.wrapping_sub(base));
         let residuals = match width {
             0 => Extent::default(),
-            1 => out.append(&residuals.map(|value| value as u8).collect::<Vec<_>>())?,
-            2 => out.append(&residuals.map(|value| value as u16).collect::<Vec<_>>())?,
-            4 => out.append(&residuals.map(|value| value as u32).collect::<Vec<_>>())?,
-            _ => out.append(&residuals.collect::<Vec<_>>())?,
+            1 => out.append_each(residuals.map(|value| value as u8))?,
+            2 => out.append_each(residuals.map(|value| value as u16))?,
+            4 => out.append_each(residuals.map(|value| value as u32))?,
+            _ => out.append_each(residuals)?,
         };
         Ok(Self {
             base,

@@ -1,9 +1,14 @@
 //! The store's proofs. `QUIPU_PROOF=full` runs them at their full size, which wants a release build.
 
+mod algorithms;
 mod faults;
+mod import;
+mod kills;
 mod model;
 mod oracle;
+mod rules;
 mod simulator;
+mod upkeep;
 mod workload;
 
 /// How many times to try something.
