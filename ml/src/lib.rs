@@ -4,6 +4,7 @@
 //! a small adapter merged in; [`train`] makes such adapters and [`evaluate`] scores them.
 
 mod bench;
+mod charts;
 mod corpus;
 mod cpu;
 mod encoder;
@@ -19,6 +20,7 @@ mod text;
 mod train;
 
 pub use bench::{Throughput, measure_throughput};
+pub use charts::{confusion_matrices, learning_curve};
 pub use corpus::{Corpus, Split};
 pub use error::{Error, Result};
 pub use evaluation::{Evaluation, Score, evaluate};

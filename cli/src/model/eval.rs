@@ -3,7 +3,7 @@
 use std::io::{self, Write};
 use std::path::PathBuf;
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use clap::{Args, ValueEnum};
 use quipu::model::{self, Corpus, Evaluation, Split};
 
@@ -25,6 +25,9 @@ pub struct EvalArgs {
     /// Which file of a corpus folder to score
     #[arg(long, value_enum, default_value = "dev")]
     split: SplitArg,
+    /// Also draw the confusion matrices into this SVG file
+    #[arg(long, value_name = "FILE")]
+    picture: Option<PathBuf>,
     #[command(flatten)]
     pub(super) model: ModelArgs,
 }
@@ -39,12 +42,15 @@ impl EvalArgs {
         let corpora = self.corpora.iter().map(|path| Corpus::read(path, split));
         let corpora = corpora.collect::<Result<Vec<_>, _>>()?;
         let tagger = self.model.load_tagger()?;
+        let mut evaluations = Vec::new();
         for corpus in corpora.iter().flatten() {
-            print(
-                &mut io::stdout(),
-                &corpus.name,
-                &model::evaluate(&tagger, corpus)?,
-            )?;
+            let evaluation = model::evaluate(&tagger, corpus)?;
+            print(&mut io::stdout(), &corpus.name, &evaluation)?;
+            evaluations.push((corpus.name.as_str(), evaluation));
+        }
+        if let Some(path) = &self.picture {
+            let svg = model::confusion_matrices(evaluations.iter().map(|(name, each)| (*name, each)));
+            std::fs::write(path, svg).with_context(|| path.display().to_string())?;
         }
         Ok(())
     }
@@ -52,7 +58,8 @@ impl EvalArgs {
 
 fn print(out: &mut impl Write, name: &str, evaluation: &Evaluation) -> io::Result<()> {
     let mut row = |title: &str, cells: &[String]| {
-        write!(out, "{:<16}", title.escape_debug().to_string())?;
+        let width = if cells.is_empty() { 0 } else { 16 };
+        write!(out, "{:<width$}", title.escape_debug().to_string())?;
         cells
             .iter()
             .try_for_each(|cell| write!(out, " {:>11}", cell.escape_debug().to_string()))?;

@@ -179,6 +179,8 @@ pub fn train(
             model::write_whole(&options.output.join(ADAPTER_FILE), &adapter.to_bytes()?)?;
         }
         epochs.push(epoch.clone());
+        let curve = crate::learning_curve(&epochs);
+        model::write_whole(&options.output.join("curve.svg"), curve.as_bytes())?;
         checkpoint.save(&learner.optimiser, &epochs)?;
         if progress(TrainEvent::Epoch(&epoch)).is_break() {
             return Ok(epochs);
