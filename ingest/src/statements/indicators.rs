@@ -155,7 +155,7 @@ impl<'a> Indicators<'a> {
     ) {
         static OPENS: LazyLock<Regex> = LazyLock::new(|| {
             pattern(
-                r"(?i-u)\b(?:iocs?|indicators?|hashes|(?:c2|c&c|command.and.control)s?(?: [a-z]+)?:?$|(?:samples|domains|infrastructure):?$)",
+                r"(?i-u)\b(?:iocs?|indicators?|hashes|(?:c2|c&c|command[ -]and[ -]control)s?(?: [a-z]+)?:?$|(?:samples|domains|infrastructure):?$)",
             )
         });
         static CLOSES: LazyLock<Regex> = LazyLock::new(|| {
