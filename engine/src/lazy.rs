@@ -44,18 +44,17 @@ impl<T> Lazy<T> {
     }
 }
 
-/// A copy of several layers as one, which is built once reads have cost as much as building it.
+/// A copy of several layers as one, which is built once there have been reads in proportion to it.
 ///
-/// A write discards it. Alternate reads and writes therefore never pay for it, and a run of reads
-/// pays at most about twice the least possible.
+/// A write discards it, so alternate reads and writes never pay for it.
 pub(crate) struct Flattened<T> {
     value: Lazy<Arc<T>>,
     slow_reads: AtomicU64,
 }
 
 impl<T> Flattened<T> {
-    /// Roughly how many entries can be copied in the time of one read through the layers.
-    const ENTRIES_PER_READ: u64 = 32;
+    /// How many entries of the copy one read through the layers pays for.
+    const ENTRIES_PER_READ: u64 = 128;
 
     #[inline]
     pub fn get(&self) -> Option<&T> {
@@ -68,6 +67,9 @@ impl<T> Flattened<T> {
 
     /// Counts reads, and says whether they now justify a copy of so many entries.
     pub fn pays_off(&self, reads: usize, entries: u64) -> bool {
+        if self.get().is_some() {
+            return true;
+        }
         let before = self.slow_reads.fetch_add(reads as u64, Ordering::Relaxed);
         before + reads as u64 > 16 + entries / Self::ENTRIES_PER_READ
     }

@@ -1,9 +1,11 @@
 //! PageRank as Neo4j GDS computes it: each round passes on only the latest increments.
 
+use std::ops::Range;
+
 use rayon::prelude::*;
 
 use super::PerNode;
-use super::scope::{Orientation, Scope, Subgraph, check_tolerance};
+use super::scope::{Orientation, Scope, Step, Subgraph, check_tolerance};
 use crate::{Csr, Error, Graph, Node, Result};
 
 /// Nodes that one task pulls for.
@@ -95,6 +97,8 @@ pub fn page_rank(graph: &Graph, scope: &Scope, options: &PageRank) -> Result<Per
             }
         });
     }
+    flow.send_to_sinks();
+    flow.receive(|node, received, _| ranks[node as usize] += damping * received);
     // Nodes are in order, so each rank moves down or stays.
     for (index, node) in nodes.iter().enumerate() {
         ranks[index] = ranks[*node as usize];
@@ -133,8 +137,12 @@ impl Senders {
 
 /// Carries shares along edges.
 struct Flow<'a> {
-    subgraph: &'a Subgraph<'a>,
-    forward: Vec<Csr<'a>>,
+    /// The steps that every round follows.
+    live: Vec<(&'a Step<'a>, Csr<'a>)>,
+    /// Steps that lead only to nodes that never send. One trip at the end carries all their shares.
+    to_sinks: Vec<Csr<'a>>,
+    /// By node, the sum of its shares so far, if there are such steps.
+    sent: Vec<f64>,
     /// By edge.
     weights: Option<Vec<f64>>,
     /// By node. Zero outside the scope, so that such a node never sends.
@@ -170,56 +178,94 @@ impl<'a> Flow<'a> {
                 });
             }
         }
-        let edges: usize = forward.iter().map(|csr| csr.targets().len()).sum();
+        let (mut live, mut to_sinks) = (Vec::new(), Vec::new());
+        for (step, csr) in subgraph.steps.iter().zip(forward) {
+            match csr
+                .targets()
+                .iter()
+                .all(|target| out_weights[*target as usize] == 0.0)
+            {
+                true => to_sinks.push(csr),
+                false => live.push((step, csr)),
+            }
+        }
+        let edges: usize = live.iter().map(|(_, csr)| csr.targets().len()).sum();
         let dense = edges as u64 >= PULL_ROW_LENGTH * subgraph.nodes.len();
-        let pull_above = if dense {
-            out_weights.iter().sum::<f64>() / 2.0
-        } else {
-            f64::INFINITY
-        };
         Ok(Self {
-            subgraph,
-            forward,
+            live,
+            sent: vec![0.0; if to_sinks.is_empty() { 0 } else { bound }],
+            to_sinks,
             weights,
+            pull_above: if dense {
+                out_weights.iter().sum::<f64>() / 2.0
+            } else {
+                f64::INFINITY
+            },
             out_weights,
-            pull_above,
             received: vec![0.0; bound],
             reached: vec![0; bound.div_ceil(64)],
         })
     }
 
     fn send(&mut self, senders: &Senders) -> Result<()> {
+        let within = |span: Range<Node>| {
+            let [first, end] = [span.start, span.end]
+                .map(|bound| senders.nodes.partition_point(|node| *node < bound));
+            senders.nodes[first..end]
+                .iter()
+                .copied()
+                .zip(senders.shares[first..end].iter().copied())
+        };
+        for (node, share) in within(0..self.sent.len() as Node) {
+            self.sent[node as usize] += share;
+        }
         if senders.weight > self.pull_above {
             return self.pull(senders);
         }
-        let (received, reached) = (&mut self.received[..], &mut self.reached[..]);
-        for csr in &self.forward {
-            let [first, end] = [csr.span().start, csr.span().end]
-                .map(|bound| senders.nodes.partition_point(|node| *node < bound));
-            for (node, share) in senders.nodes[first..end]
-                .iter()
-                .zip(&senders.shares[first..end])
-            {
-                let slots = csr.slots(*node);
-                for (slot, target) in slots.clone().zip(&csr.targets()[slots]) {
-                    let target = *target as usize;
-                    received[target] += self
-                        .weights
-                        .as_ref()
-                        .map_or(*share, |weights| share * weights[csr.edge(slot) as usize]);
-                    reached[target / 64] |= 1 << (target % 64);
-                }
-            }
+        for index in 0..self.live.len() {
+            let (_, csr) = self.live[index];
+            self.push(
+                &csr,
+                within(csr.span()).map(|(node, share)| (csr.slots(node), share)),
+            );
         }
         Ok(())
     }
 
+    fn send_to_sinks(&mut self) {
+        let sent = std::mem::take(&mut self.sent);
+        for csr in std::mem::take(&mut self.to_sinks) {
+            self.push(
+                &csr,
+                csr.rows(csr.span())
+                    .map(|(node, slots)| (slots, sent[node as usize])),
+            );
+        }
+    }
+
+    /// Sends a share along each range of slots.
+    fn push(&mut self, csr: &Csr, rows: impl Iterator<Item = (Range<usize>, f64)>) {
+        let (received, reached) = (&mut self.received[..], &mut self.reached[..]);
+        let mut deliver = |target: Node, amount| {
+            received[target as usize] += amount;
+            reached[target as usize / 64] |= 1 << (target % 64);
+        };
+        for (slots, share) in rows {
+            let targets = csr.targets()[slots.clone()].iter();
+            match &self.weights {
+                None => targets.for_each(|target| deliver(*target, share)),
+                Some(weights) => targets.zip(slots).for_each(|(target, slot)| {
+                    deliver(*target, share * weights[csr.edge(slot) as usize])
+                }),
+            }
+        }
+    }
+
     fn pull(&mut self, senders: &Senders) -> Result<()> {
         let backward: Vec<_> = self
-            .subgraph
-            .steps
+            .live
             .iter()
-            .map(|step| step.backward.csr())
+            .map(|(step, _)| step.backward.csr())
             .collect::<Result<_>>()?;
         let mut shares = vec![0.0; self.received.len()];
         for (node, share) in senders.nodes.iter().zip(&senders.shares) {

@@ -3,7 +3,9 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use super::csr::{Csr, Neighbours, OwnedCsr};
+use rustc_hash::FxHashSet;
+
+use super::csr::{Csr, Neighbours, OwnedCsr, RowStarts};
 use super::set::LayeredSet;
 use crate::lazy::{Answers, Flattened};
 use crate::segment::edges::StoredEdges;
@@ -18,6 +20,8 @@ pub(crate) struct LayeredEdges {
     pub deleted: LayeredSet,
     /// For each direction, `[node, neighbour, edge]` of the live edges that no segment has yet.
     recent: [BTreeSet<[u32; 3]>; 2],
+    /// Every node that has had an entry in `recent`, which is quicker to ask.
+    recent_nodes: [FxHashSet<Node>; 2],
     flattened: [Flattened<OwnedCsr>; 2],
     coverage: Answers<(Direction, LabelId), Coverage>,
 }
@@ -30,6 +34,8 @@ impl LayeredEdges {
     pub fn insert(&mut self, source: Node, target: Node, edge: Edge) {
         self.recent[0].insert([source, target, edge]);
         self.recent[1].insert([target, source, edge]);
+        self.recent_nodes[0].insert(source);
+        self.recent_nodes[1].insert(target);
         self.created += 1;
         self.flattened = Default::default();
     }
@@ -141,14 +147,8 @@ impl<'a> Adjacency<'a> {
         let deleted = self.edges.deleted.get()?;
         let mut degree = self.recent(node, 0, Node::MAX).count();
         for part in &self.edges.stored {
-            degree += match deleted.is_empty() {
-                true => part.slots(self.direction, node)?.len(),
-                false => part
-                    .neighbours(self.direction, node)?
-                    .iter()
-                    .filter(|(_, edge)| !deleted.contains(*edge))
-                    .count(),
-            };
+            let row = part.neighbours(self.direction, node)?;
+            degree += row.nodes().len() - row.count_within(deleted);
         }
         Ok(degree)
     }
@@ -210,15 +210,22 @@ impl<'a> Adjacency<'a> {
             return Ok(csr);
         }
         let merged = self.flattened().get_or_build(|| {
-            let mut arrays = [(); 3].map(|()| Vec::with_capacity(self.edges.len() as usize));
-            self.edges
-                .for_each(&self.edges.stored, self.direction, |entry| {
-                    arrays
-                        .iter_mut()
-                        .zip(entry)
-                        .for_each(|(array, item)| array.push(item));
-                })?;
-            Ok(OwnedCsr::new(arrays))
+            let capacity = self.edges.len() as usize;
+            let (mut rows, mut targets, mut edges) = (
+                RowStarts::default(),
+                Vec::with_capacity(capacity),
+                Vec::with_capacity(capacity),
+            );
+            self.edges.for_each(
+                &self.edges.stored,
+                self.direction,
+                |[node, neighbour, edge]| {
+                    rows.push(node);
+                    targets.push(neighbour);
+                    edges.push(edge);
+                },
+            )?;
+            Ok(OwnedCsr::new(rows, targets, edges))
         })?;
         Ok(merged.borrow())
     }
@@ -241,38 +248,44 @@ impl<'a> Adjacency<'a> {
             .transpose()
     }
 
+    #[inline]
     fn recent(
         &self,
         node: Node,
         lowest: Node,
         highest: Node,
     ) -> impl Iterator<Item = (Node, Edge)> {
-        let entries = self.edges.recent[self.direction as usize]
-            .range([node, lowest, 0]..=[node, highest, Edge::MAX]);
+        let side = self.direction as usize;
+        let entries = match self.edges.recent_nodes[side].contains(&node) {
+            true => self.edges.recent[side].range([node, lowest, 0]..=[node, highest, Edge::MAX]),
+            false => Default::default(),
+        };
         entries.map(|&[_, neighbour, edge]| (neighbour, edge))
     }
 
     fn merge_row(&self, node: Node) -> Result<Neighbours<'a>> {
         let deleted = self.edges.deleted.get()?;
         let mut intact = Neighbours::default();
-        let mut pairs: Vec<_> = self.recent(node, 0, Node::MAX).collect();
+        let mut pairs = Vec::new();
         for part in &self.edges.stored {
             let row = part.neighbours(self.direction, node)?;
-            if intact.nodes().is_empty()
-                && (deleted.is_empty() || row.iter().all(|(_, edge)| !deleted.contains(edge)))
-            {
-                intact = row;
-            } else {
-                pairs.extend(row.iter().filter(|(_, edge)| !deleted.contains(*edge)));
+            if row.nodes().is_empty() {
+                continue;
+            }
+            match row.count_within(deleted) {
+                0 if intact.nodes().is_empty() => intact = row,
+                0 => pairs.extend(row.iter()),
+                _ => pairs.extend(row.iter().filter(|(_, edge)| !deleted.contains(*edge))),
             }
         }
+        pairs.extend(self.recent(node, 0, Node::MAX));
         if pairs.is_empty() {
             return Ok(intact);
         }
         pairs.extend(intact.iter());
         pairs.sort();
         // A hub's row costs as much as many small ones.
-        self.flattened().pays_off(pairs.len() / 16, 0);
+        self.flattened().pays_off(pairs.len() / 8, 0);
         Ok(Neighbours::owned(pairs))
     }
 

@@ -8,12 +8,14 @@ use rustc_hash::FxHashMap;
 
 use crate::lazy::{Answers, Flattened};
 use crate::segment::Owner;
-use crate::segment::column::{Kinds, StoredColumn};
+use crate::segment::column::{Kinds, StoredColumn, fill};
 use crate::{Graph, LabelId, Result, Value, ValueRef, codec};
 
 /// A batch is read value by value if it is smaller than the column by this factor, so that a small
 /// query does not verify a large column.
 const SMALL_BATCH: usize = 1 << 15;
+/// How many numbers can be gathered through the layers in the time of one read of another kind.
+const GATHERS_PER_READ: usize = 4;
 
 #[derive(Clone, Default)]
 pub(crate) struct LayeredColumn {
@@ -204,18 +206,17 @@ impl<'a> Column<'a> {
     /// `Contains` is one vectorised search over the column's bytes.
     pub fn match_text(&self, range: Range<u32>, test: TextMatch, needle: &str) -> Result<Vec<u32>> {
         let mut found = Vec::new();
-        for part in &self.layers.stored {
-            part.match_text(range.clone(), test, needle, &mut found)?;
+        for (layer, part) in self.layers.stored.iter().enumerate() {
+            for position in part.match_text(range.clone(), test, needle)? {
+                found.extend((!self.is_replaced(layer, position)?).then_some(position));
+            }
         }
         let recent = self.layers.recent.iter();
         let matching = recent.filter(|(position, value)| {
             range.contains(position) && test.accepts(&value.as_ref(), needle)
         });
         found.extend(matching.map(|(position, _)| *position));
-        let layered = self.only().is_none();
-        self.confirm(found, |position| {
-            Ok(!layered || test.accepts(&self.get(position)?, needle))
-        })
+        self.confirm(found, |_| Ok(true))
     }
 
     /// The positions, in any order and perhaps repeated, that may have a value with this hash.
@@ -257,72 +258,65 @@ impl<'a> Column<'a> {
         Ok(candidates)
     }
 
-    /// The one segment that has all the values, if it is that simple.
-    fn only(&self) -> Option<&'a StoredColumn> {
-        match &self.layers.stored[..] {
-            [part] if self.layers.recent.is_empty() => Some(part),
-            _ => None,
-        }
-    }
-
     fn gather<T: bytemuck::Pod>(
         &self,
         kind: Kinds,
         positions: &[u32],
         out: &mut Vec<T>,
     ) -> Result<Vec<u32>> {
-        let layers = self.layers;
-        if layers.kinds == kind {
-            if let Some(part) = self.only() {
-                if positions.len() * SMALL_BATCH >= layers.len_estimate()
-                    && let Some(numbers) = part.numbers()?
-                {
-                    return Ok(fill(positions, out, |position| {
-                        numbers.rows.row(position).map(|row| numbers.bits(row))
-                    }));
-                }
-            } else if layers.flattened.get().is_some()
-                || layers
-                    .flattened
-                    .pays_off(positions.len(), self.graph.bound(self.owner).into())
-            {
-                let Numbers {
-                    first,
-                    bits,
-                    present,
-                } = layers.flattened.get_or_build(|| layers.flatten())?;
-                return Ok(fill(positions, out, |position| {
-                    let index = position.wrapping_sub(*first) as usize;
-                    present.get(index)?.then(|| bits[index])
-                }));
+        out.resize(positions.len(), T::zeroed());
+        let (layers, out) = (self.layers, bytemuck::cast_slice_mut(out));
+        let uniform = layers.kinds == kind;
+        let layered = layers.stored.len() > 1 || !layers.recent.is_empty();
+        if uniform
+            && layered
+            && layers.flattened.pays_off(
+                positions.len().div_ceil(GATHERS_PER_READ),
+                self.graph.bound(self.owner).into(),
+            )
+        {
+            let Numbers {
+                first,
+                bits,
+                present,
+            } = layers.flattened.get_or_build(|| layers.flatten())?;
+            return Ok(fill(positions, out, |position| {
+                let index = position.wrapping_sub(*first) as usize;
+                present.get(index)?.then(|| bits[index])
+            }));
+        }
+        let oldest = layers
+            .stored
+            .first()
+            .filter(|part| uniform && positions.len() * SMALL_BATCH >= part.layout.rows.len());
+        let numbers = oldest.map(|part| part.numbers()).transpose()?.flatten();
+        let gathered = numbers.map(|numbers| numbers.gather(positions, out));
+        let mut unanswered = match gathered {
+            Some(missing) if !layered => return Ok(missing),
+            Some(missing) => missing,
+            None => (0..positions.len() as u32).collect(),
+        }
+        .into_iter()
+        .peekable();
+        let mut missing = Vec::new();
+        for ((index, slot), position) in (0..).zip(out).zip(positions) {
+            if unanswered.next_if_eq(&index).is_some() || self.is_replaced(0, *position)? {
+                let bits = bits_of(&self.get(*position)?, kind);
+                *slot = bits.unwrap_or(0);
+                missing.extend(bits.is_none().then_some(index));
             }
         }
-        let mut outcome = Ok(());
-        let missing = fill(positions, out, |position| match self.get(position) {
-            Ok(value) => bits_of(&value, kind),
-            Err(error) => {
-                outcome = Err(error);
-                None
-            }
-        });
-        outcome.map(|()| missing)
+        Ok(missing)
     }
-}
 
-/// Replaces `out` with the bits at each position, and returns the indices that have none.
-#[inline]
-fn fill<T: bytemuck::Pod>(
-    positions: &[u32],
-    out: &mut Vec<T>,
-    mut bits: impl FnMut(u32) -> Option<i64>,
-) -> Vec<u32> {
-    let mut missing = Vec::new();
-    out.resize(positions.len(), T::zeroed());
-    for (index, (slot, position)) in out.iter_mut().zip(positions).enumerate() {
-        *slot = bytemuck::cast(bits(*position).unwrap_or_else(|| {
-            missing.push(index as u32);
-            0
-        }));
+    /// Whether a layer that is newer than this stored one has a value for a position.
+    #[inline]
+    fn is_replaced(&self, layer: usize, position: u32) -> Result<bool> {
+        for part in &self.layers.stored[layer + 1..] {
+            if part.layout.rows.row(&part.blocks, position)?.is_some() {
+                return Ok(true);
+            }
+        }
+        Ok(self.layers.recent.contains_key(&position))
     }
-    missing
 }

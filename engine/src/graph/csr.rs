@@ -2,6 +2,8 @@
 
 use std::ops::Range;
 
+use roaring::RoaringBitmap;
+
 use crate::segment::rows::{Ranked, Word};
 use crate::{Edge, Node};
 
@@ -79,6 +81,20 @@ impl<'a> Neighbours<'a> {
             .iter()
             .enumerate()
             .map(move |(index, node)| (*node, edges.get(index)))
+    }
+
+    /// How many of the edges are in a set.
+    #[inline]
+    pub(crate) fn count_within(&self, set: &RoaringBitmap) -> usize {
+        match self.parts() {
+            _ if set.is_empty() => 0,
+            (nodes, EdgeList::From(first)) => {
+                set.range_cardinality(first..first + nodes.len() as u32) as usize
+            }
+            (_, EdgeList::Listed(edges)) => {
+                edges.iter().filter(|edge| set.contains(**edge)).count()
+            }
+        }
     }
 
     /// The edges that lead to one neighbour.
@@ -179,26 +195,29 @@ impl<'a> Csr<'a> {
     }
 }
 
-/// The nodes that have edges, and the slot at which each one's start.
+/// Collects the nodes that have edges, and the slot at which each one's start.
+#[derive(Default)]
 pub(crate) struct RowStarts {
-    pub nodes: Vec<Node>,
-    /// One longer than `nodes`.
-    pub starts: Vec<u32>,
+    nodes: Vec<Node>,
+    starts: Vec<u32>,
+    slots: u32,
 }
 
 impl RowStarts {
-    /// From the node of each slot, sorted.
-    pub fn of(owners: impl Iterator<Item = Node>) -> Self {
-        let (mut nodes, mut starts, mut slot) = (Vec::new(), Vec::new(), 0);
-        for node in owners {
-            if nodes.last() != Some(&node) {
-                nodes.push(node);
-                starts.push(slot);
-            }
-            slot += 1;
+    /// Gives the next slot to a node, which is not below the last.
+    #[inline]
+    pub fn push(&mut self, node: Node) {
+        if self.nodes.last() != Some(&node) {
+            self.nodes.push(node);
+            self.starts.push(self.slots);
         }
-        starts.push(slot);
-        Self { nodes, starts }
+        self.slots += 1;
+    }
+
+    /// The nodes, and their starts followed by the end of the last.
+    pub fn finish(mut self) -> (Vec<Node>, Vec<u32>) {
+        self.starts.push(self.slots);
+        (self.nodes, self.starts)
     }
 }
 
@@ -212,9 +231,8 @@ pub(crate) struct OwnedCsr {
 }
 
 impl OwnedCsr {
-    /// From the node, neighbour and edge of each slot.
-    pub fn new([owners, targets, edges]: [Vec<u32>; 3]) -> Self {
-        let RowStarts { nodes, starts } = RowStarts::of(owners.into_iter());
+    pub fn new(rows: RowStarts, targets: Vec<Node>, edges: Vec<Edge>) -> Self {
+        let (nodes, starts) = rows.finish();
         Self {
             first: nodes.first().copied().unwrap_or(0),
             words: Ranked::words(&nodes),

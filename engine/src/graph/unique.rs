@@ -23,14 +23,19 @@ impl Graph {
         }
         let (column, members) = (self.node_column(key), self.label_set(label));
         let writes = members.writes + column.layers.writes;
-        column.layers.unique.get(label, writes, || {
-            Ok(column.is_distinct()? && column.covers(members.get()?)?)
-        })
+        column
+            .layers
+            .unique
+            .get(label, writes, || column.identifies(members.get()?))
     }
 }
 
 impl Column<'_> {
-    /// Whether no two live nodes are known to share a value. Each segment has noted whether its
+    /// Whether it is known, from what the segments have noted, that each node has a value of its own.
+    pub(crate) fn identifies(&self, nodes: &RoaringBitmap) -> Result<bool> {
+        Ok(self.is_distinct()? && self.covers(nodes)?)
+    }
+    /// Whether it is known that no two live nodes share a value. Each segment has noted whether its
     /// own values differ from each other and from older ones, which leaves the recent ones.
     pub(crate) fn is_distinct(&self) -> Result<bool> {
         let layers = self.layers;

@@ -295,6 +295,11 @@ impl Graph {
                 .map_err(Culprit::Node(node).of())
         };
         let members = self.nodes_with(rule.label)?;
+        if let [key] = rule.keys[..]
+            && self.node_column(key).identifies(members)?
+        {
+            return Ok(());
+        }
         let mut hashed = Vec::with_capacity(members.len() as usize);
         'nodes: for node in members {
             let mut hash = 0_u32;

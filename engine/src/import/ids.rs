@@ -1,5 +1,7 @@
 //! Finds the node that an id in an edge file refers to.
 
+use std::ops::Range;
+
 use crate::segment::builder::ColumnBuilder;
 use crate::segment::index::HashIndex;
 use crate::{Node, ValueRef, codec};
@@ -17,6 +19,8 @@ pub(super) fn id_key(text: &str) -> ValueRef<'_> {
 
 /// The ids of one id space.
 pub(super) enum IdMap {
+    /// Integers that count up as their nodes do.
+    Run { first: i64, nodes: Range<Node> },
     /// Integers with few gaps. `present` has a bit for each of `nodes`.
     Table {
         first: i64,
@@ -37,6 +41,18 @@ impl IdMap {
             && let (Some(&first), Some(&last)) = (ints.iter().min(), ints.iter().max())
             && last.abs_diff(first) < (4 * ints.len() as u64).min(u32::MAX.into())
         {
+            let start = ids.positions[0];
+            if (0..)
+                .zip(ints.iter().zip(&ids.positions))
+                .all(|(row, (id, node))| {
+                    id.abs_diff(first) == row && u64::from(*node) == u64::from(start) + row
+                })
+            {
+                return Ok(Self::Run {
+                    first,
+                    nodes: start..start + ints.len() as u32,
+                });
+            }
             let mut nodes = vec![0; last.abs_diff(first) as usize + 1];
             let mut present = vec![0; nodes.len().div_ceil(64)];
             for (row, (id, node)) in ints.iter().zip(&ids.positions).enumerate() {
@@ -82,15 +98,14 @@ impl Ends {
     /// Returns whether there is such an id. The node is in place after [`Ends::resolve`].
     #[inline]
     pub fn look_up(&mut self, row: u32, side: usize, ids: &IdMap, id: &ValueRef) -> bool {
+        let offset = |first: &i64| u32::try_from(id.as_int()?.checked_sub(*first)?).ok();
         let found = match ids {
-            IdMap::Table { first, present, .. } => {
-                let index = id
-                    .as_int()
-                    .and_then(|id| u32::try_from(id.checked_sub(*first)?).ok());
-                index
-                    .filter(|index| has_bit(present, *index as usize))
-                    .inspect(|_| self.pending[side].push(row))
+            IdMap::Run { first, nodes } => {
+                offset(first).and_then(|offset| nodes.clone().nth(offset as usize))
             }
+            IdMap::Table { first, present, .. } => offset(first)
+                .filter(|index| has_bit(present, *index as usize))
+                .inspect(|_| self.pending[side].push(row)),
             IdMap::Hashed { ids, index } => {
                 let mut rows = index.candidates(codec::hash(id)).map(|row| row as usize);
                 rows.find(|row| ids.value(*row) == *id)

@@ -1,7 +1,7 @@
 //! Collects one property's values and writes them in the smallest layout that fits.
 
 use super::blocks::BlockWriter;
-use super::column::{ColumnLayout, Kinds, Values};
+use super::column::{ColumnLayout, Kinds, Values, unscale};
 use super::index::HashIndex;
 use super::packed::Packed;
 use super::rows::Rows;
@@ -243,8 +243,7 @@ fn scale(bits: i64, divisor: f64) -> i64 {
 
 /// The least power of ten that turns every float into an integer and back, bit for bit.
 fn divisor(floats: &[i64]) -> Option<f64> {
-    let survives =
-        |bits: i64, divisor: f64| (scale(bits, divisor) as f64 / divisor).to_bits() == bits as u64;
+    let survives = |bits: i64, divisor: f64| unscale(scale(bits, divisor), divisor) == bits;
     let mut divisors = (0..=MAX_DECIMALS).map(|decimals| 10_u32.pow(decimals as u32).into());
     divisors.find(|divisor| floats.iter().all(|bits| survives(*bits, *divisor)))
 }

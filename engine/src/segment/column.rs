@@ -168,30 +168,31 @@ impl StoredColumn {
         }))
     }
 
-    /// Appends the positions within `range` whose value here is a string that matches.
-    pub fn match_text(
+    /// The positions within `range` whose value here is a string that matches.
+    pub fn match_text(&self, range: Range<u32>, test: TextMatch, needle: &str) -> Result<Vec<u32>> {
+        let rows = self.matching_rows(range, test, needle)?;
+        rows.into_iter()
+            .map(|row| self.layout.rows.position(&self.blocks, row))
+            .collect()
+    }
+
+    fn matching_rows(
         &self,
         range: Range<u32>,
         test: TextMatch,
         needle: &str,
-        out: &mut Vec<u32>,
-    ) -> Result<()> {
+    ) -> Result<Vec<usize>> {
         let blocks = &*self.blocks;
         let loaded = self.layout.rows.load(blocks)?;
         let rows = loaded.rank(range.start)..loaded.rank(range.end.max(range.start));
-        let mut found = |row| {
-            self.layout
-                .rows
-                .position(blocks, row)
-                .map(|position| out.push(position))
-        };
+        let mut found = Vec::new();
         let Values::Text { offsets, bytes } = &self.layout.values else {
             for row in rows {
                 if test.accepts(&self.value(row)?, needle) {
-                    found(row)?;
+                    found.push(row);
                 }
             }
-            return Ok(());
+            return Ok(found);
         };
         let offsets = offsets.load(blocks)?;
         let base = offsets.get(rows.start) as usize;
@@ -201,7 +202,7 @@ impl StoredColumn {
             let matches = |row: &usize| {
                 test.accepts_bytes(&text[start(*row)..start(row + 1)], needle.as_bytes())
             };
-            return rows.filter(matches).try_for_each(found);
+            return Ok(rows.filter(matches).collect());
         }
         let finder = memmem::Finder::new(needle);
         let (mut row, mut from) = (rows.start, 0);
@@ -219,10 +220,10 @@ impl StoredColumn {
             // If the row's first hit runs over its end, any later one does too.
             from = start(row + 1);
             if hit + needle.len() <= from {
-                found(row)?;
+                found.push(row);
             }
         }
-        Ok(())
+        Ok(found)
     }
 }
 
@@ -238,6 +239,55 @@ impl StoredNumbers<'_> {
     pub fn bits(&self, row: usize) -> i64 {
         let stored = self.values.get(row);
         self.divisor
-            .map_or(stored, |divisor| (stored as f64 / divisor).to_bits() as i64)
+            .map_or(stored, |divisor| unscale(stored, divisor))
     }
+
+    /// Fills `out` with the bits at each position. Returns the indices that have none, and 0.
+    pub fn gather(&self, positions: &[u32], out: &mut [i64]) -> Vec<u32> {
+        // One simple loop for each stage is quicker than one loop with all their branches.
+        let missing = match &self.rows {
+            LoadedRows::Full(span)
+                if positions
+                    .iter()
+                    .fold(true, |all, position| all & span.contains(position)) =>
+            {
+                fill(positions, out, |position| {
+                    Some((position - span.start).into())
+                })
+            }
+            rows => fill(positions, out, |position| {
+                rows.row(position).map(|row| row as i64)
+            }),
+        };
+        self.values.look_up(out);
+        if let Some(divisor) = self.divisor {
+            out.iter_mut()
+                .for_each(|slot| *slot = unscale(*slot, divisor));
+        }
+        missing.iter().for_each(|index| out[*index as usize] = 0);
+        missing
+    }
+}
+
+/// The bits of the float that a decimal stands for.
+#[inline]
+pub(super) fn unscale(scaled: i64, divisor: f64) -> i64 {
+    (scaled as f64 / divisor).to_bits() as i64
+}
+
+/// Fills `out` with the number for each position. Returns the indices that have none, and 0.
+#[inline]
+pub(crate) fn fill(
+    positions: &[u32],
+    out: &mut [i64],
+    number: impl Fn(u32) -> Option<i64>,
+) -> Vec<u32> {
+    let mut missing = Vec::new();
+    for (index, (slot, position)) in out.iter_mut().zip(positions).enumerate() {
+        *slot = number(*position).unwrap_or_else(|| {
+            missing.push(index as u32);
+            0
+        });
+    }
+    missing
 }

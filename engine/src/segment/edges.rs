@@ -32,7 +32,9 @@ struct Side {
 impl Side {
     /// Writes `[node, neighbour]` pairs that are sorted.
     fn write(out: &BlockWriter, pairs: impl Iterator<Item = [Node; 2]> + Clone) -> Result<Self> {
-        let RowStarts { nodes, starts } = RowStarts::of(pairs.clone().map(|[node, _]| node));
+        let mut rows = RowStarts::default();
+        pairs.clone().for_each(|[node, _]| rows.push(node));
+        let (nodes, starts) = rows.finish();
 
         Ok(Self {
             rows: Rows::write(out, &nodes, false)?,

@@ -120,6 +120,21 @@ enum Residuals<'a> {
 }
 
 impl Integers<'_> {
+    /// Replaces each index with its element.
+    pub fn look_up(&self, indices: &mut [i64]) {
+        fn each(packed: Packed, indices: &mut [i64], residual: impl Fn(usize) -> i64) {
+            indices.iter_mut().for_each(|index| {
+                *index = packed.restore(*index as usize, residual(*index as usize))
+            });
+        }
+        match self.residuals {
+            Residuals::None => each(self.packed, indices, |_| 0),
+            Residuals::U8(items) => each(self.packed, indices, |index| items[index].into()),
+            Residuals::U16(items) => each(self.packed, indices, |index| items[index].into()),
+            Residuals::U32(items) => each(self.packed, indices, |index| items[index].into()),
+            Residuals::I64(items) => each(self.packed, indices, |index| items[index]),
+        }
+    }
     #[inline(always)]
     pub fn get(&self, index: usize) -> i64 {
         let residual = match self.residuals {
