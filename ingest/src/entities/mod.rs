@@ -1,9 +1,11 @@
 //! Finds a report's mentions, from the tagger's spans and from rules.
 
 pub mod aliases;
+mod cues;
 mod names;
 mod observables;
 mod refang;
+mod spelling;
 mod terms;
 
 use std::collections::BTreeMap;

@@ -73,8 +73,10 @@ pub(super) fn claim(text: &str, sentences: &[Sentence], tagged: Vec<Found>, clai
         .into_iter()
         .partition(|found| found.label == Label::Location);
     let prose = || sentences.iter().filter(|sentence| sentence.is_prose);
-    for sentence in prose() {
-        let places = PLACES
+    for place in &tagged_places {
+        language(text, place).into_iter().for_each(|language| claims.claim(language));
+    }
+    for sentence in prose() { let places = PLACES
             .find(text, sentence.range.clone(), Label::Location)
             .into_iter();
         places
@@ -103,6 +105,12 @@ pub(super) fn claim(text: &str, sentences: &[Sentence], tagged: Vec<Found>, clai
             judge_sectors(&claims.tokens(text, sentence), claims);
         }
     }
+}
+
+/// The tagger's "Greek-speaking", whole, under its place's name.
+fn language(text: &str, tagged: &Found) -> Option<Found> {
+    let (adjective, _) = text[tagged.range.clone()].rsplit_once('-').filter(|(_, ending)| lexicon::classes(ending).has(Class::SCENERY))?;
+    Some(Found { name: vocabulary::place(adjective)?.into(), is_modifier: true, ..tagged.clone() })
 }
 
 /// Refuses "US-CERT", "US$", "en-US", "CONTACT US" and "Jordan Smith".

@@ -58,7 +58,7 @@ fn parse_date(date: &str) -> Option<Date> {
 pub(super) fn dateline(text: &str) -> Option<Date> {
     static OTHER_DATE: LazyLock<Regex> = LazyLock::new(|| {
         pattern(
-            r"(?i)\b(?:since|until|between|compiled|compilation|timestamp|seen|created|modified|accessed|figure|was|were)\b",
+            r"(?i)\b(?:since|until|between|compiled?|compilation|timestamp|seen|created|modified|accessed|figure|was|were)\b",
         )
     });
     let top = &text[..text.floor_char_boundary(DATELINE_REACH)];
@@ -108,7 +108,10 @@ pub(super) fn title(text: &str) -> Option<String> {
         .split_whitespace()
         .collect::<Vec<_>>()
         .join(" ");
-    (title.len() <= 250 && title.contains(char::is_alphabetic)).then_some(title)
+    // What follows is a site's name, or a converter's attributes.
+    let end = [" | ", " {.", " {#"].iter().filter_map(|mark| title.find(mark)).filter(|&end| end >= 25).min();
+    let title = &title[..end.unwrap_or(title.len())];
+    (title.len() <= 250 && title.contains(char::is_alphabetic)).then(|| title.into())
 }
 
 #[cfg(test)]

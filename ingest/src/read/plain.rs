@@ -18,9 +18,9 @@ pub(super) fn read(text: &str) -> Document {
             let first = text
                 .lines()
                 .next()
-                .filter(|line| !line.ends_with('.') && !lines::starts_item(line));
+                .filter(|line| !line.ends_with(['.', ':']) && line.matches(' ').count() >= 2 && !lines::starts_item(line));
             first
-                .filter(|line| line.len() < 150 && !line.starts_with("By "))
+                .filter(|line| line.len() < 150 && !line.to_ascii_lowercase().starts_with("by "))
                 .and_then(metadata::title)
         });
     with_title_line(Document {

@@ -48,11 +48,11 @@ impl<'a> Focus<'a> {
         let mut is_first_clause = true;
         for index in 0..reading.tokens.len() {
             let token = reading.tokens[index];
-            if let Some(named) = reading.referents[index].filter(|named| named.label.is_named()) {
-                if !reading.is_compared(index) {
+            if let Some(named) = reading.referents[index] {
+ if named.label.is_named() && !reading.is_compared(index) {
                     within[named.label as usize] = Some(named.weakened(JUST_NAMED));
                 }
-                is_first_clause = false;
+                is_first_clause &= !named.label.is_named();
                 continue;
             }
             let current = |label: Label| {

@@ -12,7 +12,7 @@ const STATED: f32 = 0.88;
 pub fn find(reading: &Reading<'_>, facts: &mut Facts<'_>) {
     for (index, place) in reading
         .named()
-        .filter(|(_, place)| place.label == Label::Location)
+        .filter(|&(index, place)| place.label == Label::Location && !reading.is_scenery(index))
     {
         let actor = match described_actor(reading, index) {
             Some(noun) => named_at(reading, noun).or_else(|| apposed(reading, index)),
@@ -93,9 +93,7 @@ fn apposed(reading: &Reading<'_>, index: usize) -> Option<Referent> {
 
 /// The word that makes the place at `index` a home: "based in", "operating out of", "backed by".
 fn cue_before(reading: &Reading<'_>, index: usize) -> Option<usize> {
-    if reading.has(index + 1, Class::SCENERY) {
-        return None;
-    }
+    
     let mut before = reading
         .before(index)
         .filter(|(_, token)| !token.is(&["the", "out", "mainland"]));

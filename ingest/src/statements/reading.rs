@@ -1,7 +1,7 @@
 //! A sentence as tokens, with the entity that each name, pronoun or "the group" stands for.
 
 use crate::entities::{Found, Label};
-use crate::text::lexicon::Class;
+use crate::text::lexicon::{self, Class};
 use crate::text::sentences::Sentence;
 use crate::text::tokens::{Token, tokenize};
 
@@ -116,6 +116,12 @@ impl<'a> Reading<'a> {
         self.tokens[index]
             .mention
             .is_some_and(|mention| self.mentions[mention].is_modifier)
+    }
+
+    /// Whether the place at `index` is a language or a theme: "Greek-speaking", "Korean lures".
+    pub fn is_scenery(&self, index: usize) -> bool {
+        let ending = self.tokens[index].text.rsplit('-').next().unwrap_or_default();
+        self.has(index + 1, Class::SCENERY) || lexicon::classes(ending).has(Class::SCENERY)
     }
 
     /// The tokens before `index`, nearest first, without what is in brackets that it is not in.

@@ -415,7 +415,7 @@ impl Rules<'_> {
             reading.has(at, Class::ORGANISATION | Class::INDUSTRY)
                 || reading.label(at) == Some(Label::Target)
         };
-        if reading.has(index + 1, Class::SCENERY | Class::MALWARE) || reading.is_compared(index) {
+        if reading.is_scenery(index) || reading.has(index + 1, Class::MALWARE) || reading.is_compared(index) {
             return false;
         }
         if reading.label(index) == Some(Label::Target) {

@@ -10,6 +10,8 @@ pub(super) const END_OF_PAGE: &[u8] = b"\nf\n";
 /// Gaps, in font sizes, that part two words and two cells of a table.
 const WORD_GAP: f64 = 0.14;
 const CELL_GAP: f64 = 1.6;
+/// A drawn space must leave this much: some typesetters put one under each ligature.
+const BLANK_GAP: f64 = 0.04;
 
 /// One line of a page. `left` and `right` run along the text, and `baseline` up across it.
 #[derive(Clone, Debug)]
@@ -29,6 +31,7 @@ pub(super) struct LineCollector {
     last_left: f64,
     pen: f64,
     in_superscript: bool,
+after_blank: bool,
 }
 
 impl LineCollector {
@@ -75,14 +78,18 @@ impl OutputDev for LineCollector {
             {
                 return Ok(());
             }
-            Some(line) if is_blank => line.text.push_str(glyph),
+            Some(_) if is_blank => {
+                self.after_blank |= !glyph.is_empty();
+                if glyph.is_empty() { self.pen = right; }
+                return Ok(());
+            }
             Some(line) => {
                 // A footnote's number must not become part of the name before it.
                 let is_superscript =
                     size < 0.85 * line.size && baseline > line.baseline + 0.15 * line.size;
                 if left - line.right > CELL_GAP * size {
                     line.text.push('\t');
-                } else if left - self.pen > WORD_GAP * size || is_superscript != self.in_superscript
+                } else if left - self.pen > if self.after_blank { BLANK_GAP } else { WORD_GAP } * size || is_superscript != self.in_superscript
                 {
                     line.text.push(' ');
                 }
@@ -107,6 +114,7 @@ impl OutputDev for LineCollector {
             }
         }
         self.last_left = left;
+self.after_blank = false;
         // Slight spacing spreads a word's letters; more than that stands for a space.
         let letter_spacing = spacing * scale;
         self.pen = right

@@ -1,0 +1,143 @@
+//! Which spellings can be a threat's name, and which of them are one name.
+
+use std::ops::Range;
+
+use quipu_knowledge::{fold_name, vocabulary};
+use rustc_hash::FxHashMap;
+
+use super::cues::is_designator;
+use super::{Found, Label};
+use crate::text::lexicon::{self, Class};
+
+const LONGEST_NAME: usize = 60;
+
+/// Fits a proposed name to whole words, or refuses one that names nothing.
+pub(super) fn tidy(text: &str, mut found: Found) -> Option<Found> {
+    let in_word = |c: char| c.is_alphanumeric() || c == '_';
+    let reach = text.floor_char_boundary(found.range.start.saturating_sub(LONGEST_NAME));
+    let start = reach
+        + text[reach..found.range.start]
+            .trim_end_matches(in_word)
+            .len();
+    let end = found.range.end
+        + text[found.range.end..]
+            .chars()
+            .take(LONGEST_NAME)
+            .take_while(|&c| in_word(c))
+            .map(char::len_utf8)
+            .sum::<usize>();
+    let spelling = text[start..end].trim_start_matches(|c| !in_word(c));
+    let start = end - spelling.len();
+    let spelling = ["'s", "’s", "-based"]
+        .iter()
+        .find_map(|ending| spelling.strip_suffix(ending))
+        .unwrap_or(spelling);
+    let spelling = spelling.trim_end_matches(|c| !in_word(c) && c != '$');
+    found.range = start..start + spelling.len();
+
+    let words = || {
+        spelling
+            .split([' ', '\n', '\r', '-', '/'])
+            .filter(|word| !word.is_empty())
+    };
+    let is_common =
+        |word: &str| !lexicon::classes(word).is_empty() || !word.contains(char::is_alphabetic);
+    let is_described = words().all(|word| {
+        is_common(word) || lexicon::is_product(word) || vocabulary::place(word).is_some()
+    });
+    let is_hex = spelling.len() >= 6
+        && spelling
+            .trim_start_matches("0x")
+            .bytes()
+            .all(|byte| byte.is_ascii_hexdigit());
+    let extension = spelling
+        .rsplit_once('.')
+        .map(|(_, extension)| extension)
+        .filter(|extension| extension.len() <= 4 && !extension.contains(char::is_uppercase));
+    let is_file =
+        extension.is_some_and(|extension| extension != "exe" || found.label != Label::Tool);
+    let is_name = (2..=LONGEST_NAME).contains(&spelling.len())
+        && !spelling.contains([
+            '\t', '\\', '(', ')', '[', ']', ',', ':', ';', '=', '"', '“', '”', '|', '%', '<', '>',
+        ])
+        && (!is_described || is_designator(spelling) || is_named_by_kind(text, &found.range))
+        && !lexicon::is_product(spelling)
+        && !is_hex
+        && !is_file;
+    is_name.then_some(found)
+}
+
+/// Whether an everyday word is a name here, as in "the Cuba ransomware".
+fn is_named_by_kind(text: &str, range: &Range<usize>) -> bool {
+    let spelling = &text[range.clone()];
+    let is_noun = vocabulary::place(spelling) == Some(spelling);
+    is_noun && ["ransomware", "Ransomware"].contains(&word_after(text, range))
+}
+
+fn word_after<'a>(text: &'a str, range: &Range<usize>) -> &'a str {
+    let after = text[range.end..]
+        .trim_start_matches(['"', '”', '’'])
+        .strip_prefix(' ')
+        .unwrap_or_default();
+    &after[..after
+        .find(|c: char| !c.is_alphabetic())
+        .unwrap_or(after.len())]
+}
+
+/// What spellings of one name have in common: "Lazarus Group" is "Lazarus".
+pub(super) fn key(spelling: &str) -> String {
+    fold_name(without_kind(spelling))
+}
+
+fn without_kind(spelling: &str) -> &str {
+    let bare = spelling.rsplit_once(' ').filter(|(_, last)| {
+        lexicon::classes(last).has(Class::ACTOR | Class::MALWARE)
+            && !last.eq_ignore_ascii_case("loader")
+    });
+    bare.map_or(spelling, |(bare, _)| bare)
+}
+
+/// The commonest spelling, and the shortest of those.
+pub(super) fn canonical<'a>(spellings: impl Iterator<Item = &'a str>) -> String {
+    let mut counts = FxHashMap::<_, usize>::default();
+    spellings.for_each(|spelling| *counts.entry(spelling).or_default() += 1);
+    let rank = |&(spelling, count): &(&'a str, usize)| {
+        (
+            spelling.contains(char::is_uppercase),
+            count,
+            std::cmp::Reverse((spelling.len(), spelling)),
+        )
+    };
+    let spelling = counts
+        .into_iter()
+        .max_by_key(rank)
+        .map_or("", |(spelling, _)| spelling);
+    let (letters, number) = spelling.split_at(
+        spelling
+            .find(|c: char| !c.is_ascii_alphabetic())
+            .unwrap_or(0),
+    );
+    if is_designator(spelling)
+        && matches!(letters, "APT" | "FIN" | "UNC" | "TA")
+        && !number.contains(char::is_alphabetic)
+    {
+        return letters
+            .chars()
+            .chain(number.chars().filter(char::is_ascii_digit))
+            .collect();
+    }
+    // A noun in lower case describes the name and is no part of it.
+    let is_described = spelling
+        .rsplit(' ')
+        .next()
+        .is_some_and(|last| last.starts_with(char::is_lowercase));
+    let spelling = if is_described {
+        without_kind(spelling)
+    } else {
+        spelling
+    };
+    crate::text::clean(spelling)
+        .split_whitespace()
+        .collect::<Vec<_>>()
+        .join(" ")
+}
