@@ -16,7 +16,7 @@ pub(super) const MANIFEST: &str = "manifest";
 pub(super) const DRAFT: &str = "manifest.new";
 
 /// The database as it was before the first record of its log.
-#[derive(Archive, Serialize, Deserialize, Clone)]
+#[derive(Archive, Serialize, Deserialize, PartialEq)]
 pub(crate) struct Manifest {
     /// Names the log.
     pub generation: u64,

@@ -88,6 +88,17 @@ impl View {
         Ok(self)
     }
 
+    /// With the write lock held, whether the directory still has the files that this view has open.
+    /// It may have been deleted and made again, or restored, under a handle that lives long.
+    pub(super) fn is_attached(&self, directory: &dyn Directory) -> bool {
+        let by_name =
+            Log::open(directory, self.manifest.generation, Access::Read).and_then(|log| log.head());
+        // Empty logs are all alike.
+        by_name.ok() == self.log.head().ok()
+            && (self.applied > RECORDS_START
+                || Manifest::read(directory).is_ok_and(|manifest| manifest == *self.manifest))
+    }
+
     /// With the write lock held, settles whatever a dead writer left beyond the committed length.
     pub(super) fn recover(&mut self, directory: &dyn Directory) -> Result<()> {
         if self.log.size()? > self.log.head()?.committed {

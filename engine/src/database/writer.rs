@@ -44,6 +44,10 @@ impl Writer {
             Some(view) => view.refreshed(directory)?,
             None => database.with_current(View::clone)?,
         };
+        if !view.is_attached(directory) {
+            view = View::load(directory, &[])?;
+            database.set_current(view.clone());
+        }
         view.recover(directory)?;
         Ok(Self {
             database: database.clone(),

@@ -2,6 +2,7 @@
 
 mod algorithms;
 mod faults;
+mod format;
 mod import;
 mod kills;
 mod model;

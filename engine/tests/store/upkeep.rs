@@ -238,3 +238,24 @@ fn read_only_media_show_a_commit_whose_publication_was_lost() {
     assert_eq!(read_only.check().unwrap().nodes, 2);
     assert!(matches!(read_only.begin(), Err(Error::Io { .. })));
 }
+
+#[test]
+fn a_writer_notices_that_its_directory_was_replaced() {
+    for commits in [0, 2] {
+        let scratch = tempfile::tempdir().unwrap();
+        let path = scratch.path().join("db");
+        let stale = Database::create(&path, None).unwrap();
+        (0..commits).for_each(|_| increment(&stale));
+        std::fs::remove_dir_all(&path).unwrap();
+        let replacement = Database::create(&path, Some(crate::rules::schema())).unwrap();
+
+        let mut transaction = stale.begin().unwrap();
+        crate::rules::named(&mut transaction, "Malware", "m");
+        transaction.commit().unwrap();
+        assert_eq!(replacement.check().unwrap().nodes, 1);
+        assert_eq!(
+            Model::read(&stale.snapshot().unwrap()).unwrap(),
+            Model::read(&replacement.snapshot().unwrap()).unwrap()
+        );
+    }
+}
