@@ -7,17 +7,19 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 
-use crate::claim::{Claim, Identity};
+use crate::claim::{Claim, Identity, Topic};
 use crate::corrections::{Correction, Verdict};
 use crate::{Ontology, ReportEvidence};
 
 /// The vote of a report that is certain of a label.
 const FULL_VOTE: f64 = 1000.0;
-/// A second meaning stands if the leading one has fewer than this many times its votes...
-const MINORITY_RATIO: i64 = 3;
-/// ...or, once this many reports give it, fewer than `ESTABLISHED_RATIO` times.
-const ESTABLISHED_REPORTS: i64 = 3;
-const ESTABLISHED_RATIO: i64 = 5;
+/// A report does not vote for a label if it gives the name another more than this many times as often.
+const SLIP_RATIO: i64 = 4;
+/// A second meaning stands if it has more than this percentage of the leading one's votes...
+const RIVAL_PERCENT: i64 = 60;
+/// ...or this smaller one, once it has the votes of about three reports.
+const ESTABLISHED_PERCENT: i64 = 25;
+const ESTABLISHED_VOTES: i64 = 2500;
 
 /// How one report uses a written name.
 #[derive(Default)]
@@ -59,6 +61,23 @@ pub(super) fn usages(ontology: &Ontology, evidence: &ReportEvidence) -> BTreeMap
     }
     usages
         .retain(|written, _| ontology.entity(&written.label).is_some() && !written.name.is_empty());
+
+    let mut most = BTreeMap::<String, i64>::new();
+    for (written, usage) in usages
+        .iter()
+        .filter(|(written, _)| ontology.is_loose(&written.label))
+    {
+        let most = most.entry(written.key(ontology)).or_default();
+        *most = usage.mentions.max(*most);
+    }
+    for (written, usage) in usages
+        .iter_mut()
+        .filter(|(written, _)| ontology.is_loose(&written.label))
+    {
+        if usage.mentions * SLIP_RATIO < most[&written.key(ontology)] {
+            usage.confidence = 0.0;
+        }
+    }
     usages
 }
 
@@ -168,14 +187,12 @@ impl Tally {
         if labels().all(|other| other == label) {
             return label;
         }
-        let total = |counts: &dyn Fn(&str) -> bool| {
+        let total = |counts: &dyn Fn(&str) -> bool| -> i64 {
             let entries = self
                 .entries
                 .iter()
                 .filter(|entry| counts(&entry.written.label));
-            entries.fold((0, 0), |(votes, reports), entry| {
-                (votes + entry.votes, reports + entry.reports)
-            })
+            entries.map(|entry| entry.votes).sum()
         };
         let of_kind = |kind: &str| total(&|label| ontology.kind(label) == kind);
 
@@ -184,13 +201,13 @@ impl Tally {
         let leading = kinds
             .min_by_key(|kind| Reverse(of_kind(kind)))
             .unwrap_or(own);
-        let (votes, reports) = of_kind(own);
-        let ratio = if reports >= ESTABLISHED_REPORTS {
-            ESTABLISHED_RATIO
+        let votes = of_kind(own);
+        let percent = if votes >= ESTABLISHED_VOTES {
+            ESTABLISHED_PERCENT
         } else {
-            MINORITY_RATIO
+            RIVAL_PERCENT
         };
-        let kind = if votes * ratio > of_kind(leading).0 {
+        let kind = if votes * 100 > of_kind(leading) * percent {
             own
         } else {
             leading

@@ -149,7 +149,7 @@ fn observables_match_exactly() {
 #[test]
 fn a_stray_label_is_outvoted_but_two_meanings_stand() {
     let mut lines = vec!["ThreatActor:Emotet|hasTargetedField|Target:retail"];
-    lines.extend(["Malware:Emotet"; 4]);
+    lines.extend(["Malware:Emotet"; 2]);
     lines.extend(["ThreatActor:Carbanak"; 9]);
     lines.extend(["Malware:Carbanak"; 3]);
     let database = with_reports(&lines);
@@ -164,6 +164,21 @@ fn a_stray_label_is_outvoted_but_two_meanings_stand() {
         facts(&database),
         ["Malware:Emotet|hasTargetedField|Target:retail"]
     );
+}
+
+#[test]
+fn within_one_report_a_slip_is_outvoted_but_two_meanings_stand() {
+    let mut lines = vec!["Malware:Axiom", "Malware:Carbanak"];
+    lines.extend(["ThreatActor:Axiom"; 9]);
+    lines.extend(["ThreatActor:Carbanak"; 3]);
+    let database = database();
+    add(&database, &report("a", &lines));
+    let expected = [
+        "Malware:Carbanak",
+        "ThreatActor:Axiom",
+        "ThreatActor:Carbanak",
+    ];
+    assert_eq!(entities(&database), expected);
 }
 
 #[test]
