@@ -1,1 +1,114 @@
-//! Quipu's Cypher parser, planner and executor.
+//! Runs Cypher on a [`quipu_engine`] graph.
+//!
+//! A statement is parsed (`syntax`), has its names resolved (`bind`), is planned for the graph
+//! (`plan`), and runs on batches of columns (`exec`).
+//!
+//! ```
+//! use std::ops::ControlFlow::Continue;
+//!
+//! use quipu_engine::Database;
+//! use quipu_query::{Cypher, Options, Value};
+//!
+//! let (database, cypher) = (Database::in_memory(None)?, Cypher::new());
+//! let mut transaction = database.begin()?;
+//! let create = cypher.prepare("CREATE (:Actor {name: 'APT29'})-[:uses]->(:Malware {name: 'SUNBURST'})")?;
+//! create.write(&mut transaction, &Options::default(), |_| Continue(()))?;
+//! transaction.commit()?;
+//!
+//! let mut options = Options::default();
+//! options.parameters.insert("actor".into(), "APT29".into());
+//! let mut rows = Vec::new();
+//! let query = cypher.prepare("MATCH (:Actor {name: $actor})-->(m) RETURN m.name")?;
+//! query.read(&*database.snapshot()?, &options, |row| Continue(rows.push(row)))?;
+//! assert_eq!(rows, [[Value::from("SUNBURST")]]);
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
+
+mod bind;
+mod counts;
+mod error;
+mod exec;
+mod functions;
+mod ir;
+mod options;
+mod plan;
+mod procedures;
+mod statement;
+mod syntax;
+mod value;
+mod warnings;
+
+use std::collections::HashMap;
+use std::sync::{Arc, Mutex, PoisonError};
+
+pub use counts::Counts;
+pub use error::{Error, ErrorKind, Position, Result, Warning};
+pub use functions::function_names;
+pub use ir::Type;
+pub use options::{Cancel, Options};
+pub use procedures::Procedure;
+pub use statement::Statement;
+pub use syntax::{KEYWORDS, MAX_NESTING, is_complete, split_statements, take_statement};
+pub use value::{Node, Parameters, Path, Properties, Relationship, Value};
+
+/// How many statements are kept. When there are more, the cache starts again.
+const CACHED_STATEMENTS: usize = 512;
+/// Longer statements are data written out, and do not come again.
+const LONGEST_CACHED: usize = 8 << 10;
+
+/// Prepares statements, and keeps the recent ones with their plans.
+#[derive(Default)]
+pub struct Cypher {
+    procedures: procedures::Procedures,
+    statements: Mutex<HashMap<String, Arc<Statement>>>,
+}
+
+impl Cypher {
+    /// An instance with the built-in procedures.
+    pub fn new() -> Cypher {
+        Cypher::default()
+    }
+
+    /// Adds a procedure, which hides any other of its name.
+    pub fn with_procedure(mut self, procedure: Procedure) -> Cypher {
+        self.procedures.add(procedure);
+        Cypher {
+            procedures: self.procedures,
+            statements: Mutex::default(),
+        }
+    }
+
+    /// The names of the procedures that a statement can call.
+    pub fn procedure_names(&self) -> impl Iterator<Item = &str> {
+        self.procedures.names()
+    }
+
+    /// Parses and checks one statement, or finds it among the recent ones.
+    pub fn prepare(&self, text: &str) -> Result<Arc<Statement>> {
+        let statements = || {
+            self.statements
+                .lock()
+                .unwrap_or_else(PoisonError::into_inner)
+        };
+        if let Some(known) = statements().get(text) {
+            return Ok(known.clone());
+        }
+        let statement = syntax::with_stack(|| Statement::new(text, &self.procedures))
+            .map_err(|error| error.locate(text))?;
+        let statement = Arc::new(statement);
+        if text.len() <= LONGEST_CACHED {
+            let mut statements = statements();
+            if statements.len() >= CACHED_STATEMENTS {
+                statements.clear();
+            }
+            statements.insert(text.to_owned(), statement.clone());
+        }
+        Ok(statement)
+    }
+}
+
+impl std::fmt::Debug for Cypher {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_struct("Cypher").finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,326 @@
+//! The grammar of statements and their clauses.
+
+use nom::Parser;
+use nom::branch::alt;
+use nom::combinator::{cut, opt};
+use nom::multi::{many0, many1};
+use nom::sequence::{delimited, preceded, separated_pair};
+
+use super::ast::{
+    Assignment, Body, Call, Clause, ClauseKind, Expr, ExprKind, Imports, LabelExpr, Mode, Name,
+    Projection, Query, Statement, Yields,
+};
+use super::command::{command, show};
+use super::cursor::{
+    Cursor, Parsed, after, commas, commas_until, dotted_name, fail, flag, name, the,
+};
+use super::expression::{expression, postfixed};
+use super::pattern::pattern;
+use super::token::Kind;
+use crate::error::Error;
+use crate::value::Datum;
+
+/// The language's keywords, for completion and highlighting.
+#[rustfmt::skip]
+pub const KEYWORDS: &[&str] = &[
+    "ALL", "AND", "AS", "ASC", "ASCENDING", "BY", "CALL", "CASE", "CONSTRAINT", "CONSTRAINTS", "CONTAINS",
+    "CREATE", "DELETE", "DESC", "DESCENDING", "DETACH", "DISTINCT", "DROP", "ELSE", "END", "ENDS",
+    "EXISTS", "EXPLAIN", "FALSE", "FOR", "FOREACH", "IF", "IN", "INDEX", "INDEXES", "IS", "LIMIT", "MATCH",
+    "MERGE", "NOT", "NULL", "OFFSET", "ON", "OPTIONAL", "OR", "ORDER", "PROFILE", "REMOVE", "REQUIRE",
+    "RETURN", "SET", "SHOW", "SKIP", "STARTS", "THEN", "TRUE", "UNION", "UNIQUE", "UNWIND", "WHEN", "WHERE",
+    "WITH", "XOR", "YIELD",
+];
+
+pub fn statement(input: Cursor<'_>) -> Parsed<'_, Statement> {
+    let modes = alt((
+        the("EXPLAIN").map(|_| Mode::Explain),
+        the("PROFILE").map(|_| Mode::Profile),
+    ));
+    let body = alt((command.map(Body::Command), query.map(Body::Query)));
+    let (input, (mode, body, closed)) = (opt(modes), body, flag(";")).parse(input)?;
+    match input.token(0).kind {
+        Kind::End => Ok((
+            input,
+            Statement {
+                mode: mode.unwrap_or(Mode::Run),
+                body,
+            },
+        )),
+        _ if closed => input.expected("one statement only"),
+        _ => input.expected("a clause or the end of the query"),
+    }
+}
+
+fn query(input: Cursor<'_>) -> Parsed<'_, Query> {
+    let union = (the("UNION"), flag("ALL"), flag("DISTINCT"), cut(clauses));
+    let (rest, (first, others)) = (clauses, many0(union)).parse(input)?;
+    let distinct = others.first().is_some_and(|&(_, all, ..)| !all);
+    if let Some(&(span, ..)) = others.iter().find(|&&(_, all, ..)| all == distinct) {
+        return Err(fail(Error::syntax(
+            "UNION and UNION ALL cannot be mixed",
+            span,
+        )));
+    }
+    let branches = [first]
+        .into_iter()
+        .chain(others.into_iter().map(|(.., branch)| branch))
+        .collect();
+    Ok((rest, Query { branches, distinct }))
+}
+
+/// The inside of `EXISTS { … }` or `COUNT { … }`, where a bare pattern stands for a `MATCH`.
+pub fn subquery_body(input: Cursor<'_>) -> Parsed<'_, Query> {
+    if input.token(0).kind == Kind::Word && !input.is(1, "=") {
+        return query(input);
+    }
+    let (rest, kind) = matching(input, false)?;
+    let clause = Clause {
+        kind,
+        span: input.token(0).span,
+    };
+    Ok((
+        rest,
+        Query {
+            branches: vec![vec![clause]],
+            distinct: false,
+        },
+    ))
+}
+
+fn clauses(input: Cursor<'_>) -> Parsed<'_, Vec<Clause>> {
+    input.nested(|input| many1(clause).parse(input))
+}
+
+fn clause(start: Cursor<'_>) -> Parsed<'_, Clause> {
+    let input = start.skip(1);
+    let word = smol_str::StrExt::to_ascii_uppercase_smolstr(start.written(0));
+    let (rest, kind) = match word.as_str() {
+        "MATCH" => cut(|input| matching(input, false)).parse(input)?,
+        "OPTIONAL" => cut(preceded(the("MATCH"), |input| matching(input, true))).parse(input)?,
+        "UNWIND" => cut(separated_pair(expression, the("AS"), name))
+            .map(|(list, variable)| ClauseKind::Unwind { list, variable })
+            .parse(input)?,
+        "WITH" => cut((projection, after("WHERE", expression)))
+            .map(|(projection, filter)| {
+                ClauseKind::With(Projection {
+                    filter,
+                    ..projection
+                })
+            })
+            .parse(input)?,
+        "RETURN" => cut(projection).map(ClauseKind::Return).parse(input)?,
+        "CALL" if input.is_name(0) => cut(call).map(ClauseKind::Call).parse(input)?,
+        "CALL" => cut(subquery).parse(input)?,
+        "SHOW" => cut(show).map(ClauseKind::Call).parse(input)?,
+        "CREATE" => commas(pattern).map(ClauseKind::Create).parse(input)?,
+        "MERGE" => cut(merge).parse(input)?,
+        "SET" => commas(assignment).map(ClauseKind::Set).parse(input)?,
+        "REMOVE" => commas(removal).map(ClauseKind::Set).parse(input)?,
+        "DELETE" | "DETACH" => cut((flag("DETACH"), the("DELETE"), commas(expression)))
+            .map(|(detach, _, targets)| ClauseKind::Delete { detach, targets })
+            .parse(start)?,
+        "FOREACH" => cut(delimited(the("("), foreach, the(")"))).parse(input)?,
+        "LOAD" => {
+            let message = "LOAD CSV is not supported; load the file with `quipu import`";
+            return Err(fail(Error::syntax(message, start.token(0).span)));
+        }
+        _ => return start.expected("a clause such as MATCH or RETURN"),
+    };
+    Ok((
+        rest,
+        Clause {
+            kind,
+            span: start.token(0).span,
+        },
+    ))
+}
+
+fn matching(input: Cursor<'_>, optional: bool) -> Parsed<'_, ClauseKind> {
+    (commas(pattern), after("WHERE", expression))
+        .map(|(patterns, filter)| ClauseKind::Match {
+            optional,
+            patterns,
+            filter,
+        })
+        .parse(input)
+}
+
+fn projection(input: Cursor<'_>) -> Parsed<'_, Projection> {
+    let (input, (distinct, star)) = (flag("DISTINCT"), flag("*")).parse(input)?;
+    let mut items = commas((expression, after("AS", name)));
+    let (input, items) = if star {
+        after(",", items)
+            .map(Option::unwrap_or_default)
+            .parse(input)?
+    } else {
+        items.parse(input)?
+    };
+    let descending = alt((the("DESC"), the("DESCENDING"))).map(|_| true);
+    let ascending = opt(alt((the("ASC"), the("ASCENDING")))).map(|_| false);
+    let order = after(
+        "ORDER",
+        preceded(
+            the("BY"),
+            commas((expression, alt((descending, ascending)))),
+        ),
+    );
+    let skip = opt(preceded(alt((the("SKIP"), the("OFFSET"))), cut(expression)));
+    let (rest, (order, skip, limit)) = (order, skip, after("LIMIT", expression)).parse(input)?;
+    let order = order.unwrap_or_default();
+    Ok((
+        rest,
+        Projection {
+            distinct,
+            star,
+            items,
+            order,
+            skip,
+            limit,
+            filter: None,
+        },
+    ))
+}
+
+fn call(input: Cursor<'_>) -> Parsed<'_, Call> {
+    let arguments = after("(", |input| commas_until(input, expression, ")"));
+    (dotted_name, arguments, yields)
+        .map(|(procedure, arguments, (yields, filter))| Call {
+            procedure,
+            arguments,
+            yields,
+            filter,
+        })
+        .parse(input)
+}
+
+/// `YIELD a, b AS c WHERE test`.
+pub fn yields(input: Cursor<'_>) -> Parsed<'_, (Yields, Option<Expr>)> {
+    let named = commas((name, after("AS", name))).map(Yields::Named);
+    let outputs = after("YIELD", alt((the("*").map(|_| Yields::All), named)));
+    (
+        outputs.map(|outputs| outputs.unwrap_or(Yields::Unstated)),
+        after("WHERE", expression),
+    )
+        .parse(input)
+}
+
+fn subquery(input: Cursor<'_>) -> Parsed<'_, ClauseKind> {
+    let named = (|input| commas_until(input, name, ")")).map(Imports::Named);
+    let imports = after(
+        "(",
+        alt(((the("*"), the(")")).map(|_| Imports::All), named)),
+    );
+    (imports, delimited(the("{"), query, the("}")))
+        .map(|(imports, query)| ClauseKind::Subquery { imports, query })
+        .parse(input)
+}
+
+fn merge(input: Cursor<'_>) -> Parsed<'_, ClauseKind> {
+    let when = alt((the("CREATE").map(|_| true), the("MATCH").map(|_| false)));
+    let action = preceded(
+        the("ON"),
+        cut(separated_pair(when, the("SET"), commas(assignment))),
+    );
+    let (rest, (pattern, actions)) = (pattern, many0(action)).parse(input)?;
+    let (mut on_create, mut on_match) = (Vec::new(), Vec::new());
+    for (created, assignments) in actions {
+        if created {
+            &mut on_create
+        } else {
+            &mut on_match
+        }
+        .extend(assignments);
+    }
+    Ok((
+        rest,
+        ClauseKind::Merge {
+            pattern,
+            on_create,
+            on_match,
+        },
+    ))
+}
+
+fn foreach(input: Cursor<'_>) -> Parsed<'_, ClauseKind> {
+    (name, the("IN"), expression, the("|"), clauses)
+        .map(|(variable, _, list, _, body)| ClauseKind::Foreach {
+            variable,
+            list,
+            body,
+        })
+        .parse(input)
+}
+
+fn assignment(input: Cursor<'_>) -> Parsed<'_, Assignment> {
+    let (input, target) = postfixed(input)?;
+    match *target.kind {
+        ExprKind::HasLabels(target, labels) => relabelling(input, target, labels, true),
+        ExprKind::Property(target, key) => {
+            let (rest, value) = preceded(the("="), expression).parse(input)?;
+            Ok((rest, Assignment::Property { target, key, value }))
+        }
+        _ => {
+            let operator = alt((the("+=").map(|_| false), the("=").map(|_| true)));
+            let (rest, (replace, map)) = (operator, expression).parse(input)?;
+            Ok((
+                rest,
+                Assignment::Properties {
+                    target,
+                    map,
+                    replace,
+                },
+            ))
+        }
+    }
+}
+
+fn removal(input: Cursor<'_>) -> Parsed<'_, Assignment> {
+    let (rest, target) = postfixed(input)?;
+    match *target.kind {
+        ExprKind::HasLabels(target, labels) => relabelling(rest, target, labels, false),
+        ExprKind::Property(target, key) => {
+            let value = Expr::new(ExprKind::Literal(Datum::Null), key.span);
+            Ok((rest, Assignment::Property { target, key, value }))
+        }
+        _ => input.expected("a property or a label to remove"),
+    }
+}
+
+fn relabelling(
+    rest: Cursor<'_>,
+    target: Expr,
+    labels: LabelExpr,
+    add: bool,
+) -> Parsed<'_, Assignment> {
+    let labels = labels.plain().ok_or_else(|| {
+        fail(Error::syntax(
+            "labels are written as :A:B here",
+            target.span,
+        ))
+    })?;
+    Ok((
+        rest,
+        Assignment::Labels {
+            target,
+            labels,
+            add,
+        },
+    ))
+}
+
+impl LabelExpr {
+    /// The labels of `:A:B`, or nothing if the expression has alternatives or negations.
+    pub fn plain(&self) -> Option<Vec<Name>> {
+        match self {
+            LabelExpr::Label(label) => Some(vec![label.clone()]),
+            LabelExpr::All(parts) => Some(
+                parts
+                    .iter()
+                    .map(Self::plain)
+                    .collect::<Option<Vec<_>>>()?
+                    .concat(),
+            ),
+            LabelExpr::Any(_) | LabelExpr::Not(_) => None,
+        }
+    }
+}
