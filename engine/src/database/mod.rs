@@ -154,7 +154,11 @@ impl Database {
 
     /// Rewrites the database as one segment. Deleted data is then gone from the directory.
     pub fn compact(&self) -> Result<()> {
-        Writer::begin(self)?.compact(0)
+        let mut writer = Writer::begin(self)?;
+        writer.compact(0)?;
+        // Unlike a checkpoint, this promises that the old files are gone.
+        writer.remove_stale_files()?;
+        writer::sync(self.directory())
     }
 
     /// Writes the latest snapshot, compacted, as a new database in a directory that is missing or

@@ -173,22 +173,30 @@ impl Writer {
             let _ = self.restore_manifest(&view);
             return Err(error);
         }
-        let live = |name: &String| {
-            view.manifest
-                .segments
-                .iter()
-                .any(|segment| segment_name(segment.generation) == *name)
-        };
-        remove(
-            directory,
-            names
-                .into_iter()
-                .filter(|name| generation_of(name).is_some() && !live(name)),
-        );
-        // Readers let go of the old files now, not at their next snapshot.
+        // This handle lets go of the old files first, as Windows cannot remove one that is mapped.
         self.database.set_current(view.clone());
         (self.view, self.clean) = (view, true);
+        // The commit stands whatever happens here, and the next checkpoint tries again.
+        let _ = self.remove_stale_files();
         Ok(())
+    }
+
+    /// Removes the logs and segments that the manifest does not name.
+    pub fn remove_stale_files(&self) -> Result<()> {
+        let (directory, manifest) = (self.database.directory(), &self.view.manifest);
+        let segments = manifest
+            .segments
+            .iter()
+            .map(|segment| segment_name(segment.generation));
+        let live: Vec<_> = segments.chain([log_name(manifest.generation)]).collect();
+        let names = directory.list().at(directory.path())?;
+        let stale = names
+            .iter()
+            .filter(|name| generation_of(name).is_some() && !live.contains(name));
+        let outcomes: Vec<_> = stale
+            .map(|name| directory.remove(name).at(&directory.path().join(name)))
+            .collect();
+        outcomes.into_iter().collect()
     }
 
     /// Takes back a manifest that could not be made durable.
@@ -240,7 +248,7 @@ pub(super) fn sync(directory: &dyn Directory) -> Result<()> {
     directory.sync().at(directory.path())
 }
 
-/// Removes files that nothing needs. One that resists is tried again at the next checkpoint.
+/// Clears up after a failure, as far as it can.
 pub(super) fn remove(directory: &dyn Directory, names: impl IntoIterator<Item = String>) {
     for name in names {
         let _ = directory.remove(&name);

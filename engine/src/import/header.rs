@@ -51,7 +51,7 @@ impl Header {
     pub fn find(text: &str) -> Result<(Self, Records<'_>), (u64, String)> {
         let head = &text[..text.floor_char_boundary(MAX_HEAD_BYTES)];
         let mut offset = 0;
-        let mut fields = Vec::new();
+        let (mut fields, mut first_fault) = (Vec::new(), None);
         for line in 1..=MAX_TITLE_LINES as u64 {
             // The right delimiter is the one that makes the most headings.
             let readings = [b'|', b'\t', b';', b','].map(|delimiter| {
@@ -84,9 +84,11 @@ impl Header {
                 .flatten()
                 .max_by_key(|(texts, _)| texts.len())
             {
-                return Self::parse(&texts)
-                    .map(|header| (header, records))
-                    .map_err(|reason| (line, reason));
+                match Self::parse(&texts) {
+                    Ok(header) => return Ok((header, records)),
+                    // It may be only a title with a colon in it.
+                    Err(reason) => first_fault = first_fault.or(Some((line, reason))),
+                }
             }
             offset += head[offset..]
                 .find(['\n', '\r'])
@@ -96,11 +98,9 @@ impl Header {
                 .find(|end| head[offset..].starts_with(**end))
                 .map_or(0, |end| end.len());
         }
-        Err((
-            1,
-            "there is no neo4j-admin header, such as id:ID,name,:LABEL or :START_ID,:END_ID,:TYPE"
-                .into(),
-        ))
+        let none =
+            "there is no neo4j-admin header, such as id:ID,name,:LABEL or :START_ID,:END_ID,:TYPE";
+        Err(first_fault.unwrap_or((1, none.into())))
     }
 
     fn parse(texts: &[String]) -> Result<Self, String> {

@@ -221,8 +221,10 @@ impl ColumnBuilder {
     /// A row whose value an earlier one has, found through this builder's own index.
     pub fn repeated_row(&self, index: &HashIndex) -> Option<usize> {
         let mut suspects = index.suspects().map(|rows| rows.map(|row| row as usize));
+        // Null and NaN do not equal themselves, and a search through all their pairs would never end.
+        let clash = |a: ValueRef, b: ValueRef| codec::equal(&a, &b) || !codec::equal(&b, &b);
         suspects
-            .find(|[a, b]| codec::equal(&self.value(*a), &self.value(*b)))
+            .find(|[a, b]| clash(self.value(*a), self.value(*b)))
             .map(|[_, later]| later)
     }
 

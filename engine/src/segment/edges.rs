@@ -172,8 +172,9 @@ impl StoredEdges {
         let neighbours: &[Node] = self.blocks.all(side.neighbours)?;
         let edges = self.edges(direction, 0..neighbours.len())?;
         side.rows.load(&self.blocks)?.try_for_each(|row, node| {
-            for slot in starts[row] as usize..starts[row + 1] as usize {
-                visit([node, neighbours[slot], edges.get(slot)]);
+            let slots = starts[row] as usize..starts[row + 1] as usize;
+            for (neighbour, slot) in neighbours[slots.clone()].iter().zip(slots) {
+                visit([node, *neighbour, edges.get(slot)]);
             }
             Ok(())
         })
