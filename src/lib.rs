@@ -1,1 +1,67 @@
 //! An embedded graph database that reads threat reports and answers Cypher.
+//!
+//! ```no_run
+//! # #[cfg(feature = "ingest")]
+//! # fn main() -> quipu::Result<()> {
+//! use quipu::Database;
+//! use quipu::model::{Tagger, TaggerOptions};
+//!
+//! let database = Database::open_or_create("quipu.db")?;
+//! let tagger = Tagger::load(&TaggerOptions::default(), &|_| {})?;
+//! database.ingest(&tagger).paths(&["reports"])?;
+//!
+//! let malware: Vec<(String, f64)> = database
+//!     .query("MATCH (:ThreatActor {name: $actor})-[f:hasAssociatedMalware]->(m)
+//!             RETURN m.name, f.confidence")
+//!     .param("actor", "APT29")
+//!     .fetch()?;
+//! # Ok(())
+//! # }
+//! # #[cfg(not(feature = "ingest"))]
+//! # fn main() {}
+//! ```
+//!
+//! A [`Database`] is shared freely between threads. Each [`Query`] on it commits on its own; a
+//! [`Transaction`] groups several, and a [`Snapshot`] gives several the same view.
+//!
+//! With `default-features = false` the crate leaves out the model and the document readers, and is
+//! a graph database alone.
+
+mod analyses;
+mod database;
+mod error;
+#[cfg(feature = "ingest")]
+pub mod ingest;
+mod query;
+mod rows;
+mod threads;
+mod views;
+
+pub use analyses::Analysis;
+pub use database::{Database, Options, Stored};
+pub use error::{Error, Result};
+pub use query::{Cypher, Query, Statement, Summary};
+pub use quipu_engine::{Checked, CsvOptions, Error as StoreError, Imported};
+pub use quipu_knowledge::Ontology;
+#[cfg(feature = "ingest")]
+pub use quipu_ml as model;
+pub use quipu_query::{Cancel, Parameters, Value};
+pub use rows::{Row, Rows};
+pub use views::{Census, Snapshot, Transaction};
+
+/// The parts of values, the errors and warnings of queries, and the cutting of scripts.
+pub mod cypher {
+    pub use quipu_engine::{DateTime, Duration};
+    pub use quipu_query::{
+        Counts, Error, ErrorKind, Node, Path, Position, Relationship, Warning, is_complete,
+        split_statements, take_statement,
+    };
+}
+
+/// The parts of an ontology, and a report's evidence.
+pub mod knowledge {
+    pub use quipu_knowledge::{
+        EntityType, Error, Matching, Mention, OntologyError, Relation, ReportEvidence, Statement,
+        Tlp, fold_name,
+    };
+}

@@ -1,0 +1,154 @@
+//! Ready-made questions to ask of a threat graph.
+
+use crate::knowledge::fold_name;
+use crate::{Result, Snapshot};
+
+/// One of the standard analyses. Its query takes `$limit`, and the predictions also take `$actor`.
+///
+/// ```
+/// let database = quipu::Options::new().in_memory()?;
+/// for analysis in &quipu::Analysis::ALL {
+///     let query = database.query(analysis.cypher).param("actor", "APT29").param("limit", 10);
+///     println!("{}: {:?}", analysis.title, query.rows()?.into_values());
+/// }
+/// # Ok::<(), quipu::Error>(())
+/// ```
+#[derive(Clone, Copy, Debug)]
+#[non_exhaustive]
+pub struct Analysis {
+    /// Its name on the command line.
+    pub name: &'static str,
+    /// What it shows.
+    pub title: &'static str,
+    /// Its query.
+    pub cypher: &'static str,
+}
+
+macro_rules! next_targets {
+    ($method:literal) => {
+        concat!(
+            "MATCH (a:ThreatActor {name: $actor})\n",
+            "CALL predictLinks(a, {label: 'Target', method: '",
+            $method,
+            "'}) YIELD node, score, via\n",
+            "RETURN node.name AS target, score, [n IN via | n.name] AS shared\n",
+            "ORDER BY score DESC, target LIMIT $limit"
+        )
+    };
+}
+
+impl Analysis {
+    /// The eight standard analyses.
+    pub const ALL: [Analysis; 8] = [
+        Analysis {
+            name: "malware-per-actor",
+            title: "Actors with the most malware",
+            cypher: "MATCH (a:ThreatActor)-[:hasAssociatedMalware]->(m:Malware)\n\
+                RETURN a.name AS actor, count(DISTINCT m) AS malware\n\
+                ORDER BY malware DESC, actor LIMIT $limit",
+        },
+        Analysis {
+            name: "actors-per-malware",
+            title: "Malware used by the most actors",
+            cypher: "MATCH (m:Malware)-[:isUsedBy]->(a:ThreatActor)\n\
+                RETURN m.name AS malware, count(DISTINCT a) AS actors\n\
+                ORDER BY actors DESC, malware LIMIT $limit",
+        },
+        Analysis {
+            name: "actors-per-target",
+            title: "Targets attacked by the most actors",
+            cypher: "MATCH (t:Target)-[:isFocusedBy]->(a:ThreatActor)\n\
+                RETURN t.name AS target, count(DISTINCT a) AS actors\n\
+                ORDER BY actors DESC, target LIMIT $limit",
+        },
+        Analysis {
+            name: "targets-per-malware",
+            title: "Malware with the most targets",
+            cypher: "MATCH (m:Malware)-[:hasTargetedField]->(t:Target)\n\
+                RETURN m.name AS malware, count(DISTINCT t) AS targets\n\
+                ORDER BY targets DESC, malware LIMIT $limit",
+        },
+        Analysis {
+            name: "page-rank",
+            title: "The most central actors, malware and targets, by PageRank",
+            cypher: "CALL pageRank({labels: ['ThreatActor', 'Malware', 'Target'],\n               \
+                types: ['isUsedBy', 'hasTargetedField']}) YIELD node, score\n\
+                RETURN node.name AS name, labels(node)[0] AS label, score\n\
+                ORDER BY score DESC, name LIMIT $limit",
+        },
+        Analysis {
+            name: "common-targets",
+            title: "Pairs of actors with the most targets in common",
+            cypher: "MATCH (a:ThreatActor)-[:hasTargetedField]->(t:Target)<-[:hasTargetedField]-(b:ThreatActor)\n\
+                WHERE a.name < b.name\n\
+                WITH a, b, count(DISTINCT t) AS common ORDER BY common DESC, a.name, b.name LIMIT $limit\n\
+                MATCH (a)-[:hasTargetedField]->(t:Target)<-[:hasTargetedField]-(b)\n\
+                WITH a, b, common, t ORDER BY t.name\n\
+                RETURN a.name AS actor, b.name AS other, common, collect(DISTINCT t.name) AS targets\n\
+                ORDER BY common DESC, actor, other",
+        },
+        Analysis {
+            name: "common-neighbors",
+            title: "An actor's possible next targets, by common neighbours",
+            cypher: next_targets!("commonNeighbors"),
+        },
+        Analysis {
+            name: "adamic-adar",
+            title: "An actor's possible next targets, by the Adamic/Adar index",
+            cypher: next_targets!("adamicAdar"),
+        },
+    ];
+}
+
+impl Snapshot {
+    /// The name of the actor with the most malware.
+    pub fn busiest_actor(&self) -> Result<Option<String>> {
+        let first = self
+            .query(Analysis::ALL[0].cypher)
+            .param("limit", 1)
+            .fetch_first()?;
+        Ok(first.map(|(actor, _): (String, u64)| actor))
+    }
+
+    /// The name that the graph has for an actor, given that name or an alias in any spelling.
+    pub fn actor_named(&self, name: &str) -> Result<Option<String>> {
+        let exact = self.query("MATCH (a:ThreatActor {name: $name}) RETURN a.name");
+        if let Some(exact) = exact.param("name", name).fetch_first()? {
+            return Ok(Some(exact));
+        }
+        let folded = fold_name(name);
+        let is_it = |value: &crate::Value| {
+            value
+                .as_str()
+                .is_some_and(|other| fold_name(other) == folded)
+        };
+        let actors = self
+            .query("MATCH (a:ThreatActor) RETURN a.name, a.aliases ORDER BY a.name")
+            .rows()?
+            .into_values();
+        let by_name = actors.iter().find(|actor| is_it(&actor[0]));
+        let by_alias = || {
+            actors
+                .iter()
+                .find(|actor| actor[1].as_list().is_some_and(|all| all.iter().any(is_it)))
+        };
+        Ok(by_name
+            .or_else(by_alias)
+            .and_then(|actor| actor[0].as_str())
+            .map(str::to_owned))
+    }
+
+    /// The names of the entities with a label that some reports mention, given the reports'
+    /// hashes. Those that most of the reports mention come first.
+    pub fn mentioned_in(&self, reports: &[String], label: &str) -> Result<Vec<String>> {
+        self.query(
+            "UNWIND $reports AS sha256
+             MATCH (:Report {sha256: sha256})-[m:mentions]->(e) WHERE $label IN labels(e)
+             WITH e.name AS name, count(*) AS reports, sum(m.count) AS mentions
+             RETURN name ORDER BY reports DESC, mentions DESC, name",
+        )
+        .param("reports", reports.to_vec())
+        .param("label", label)
+        .fetch()
+    }
+}

@@ -1,0 +1,289 @@
+//! The handle on a database, and the ways to open one.
+
+use std::num::NonZeroUsize;
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex, PoisonError};
+use std::time::Duration;
+
+use quipu_engine::{self as engine, Graph, Schema};
+use quipu_knowledge as knowledge;
+
+use crate::query::Target;
+use crate::threads::Threads;
+use crate::{
+    Checked, CsvOptions, Cypher, Imported, Ontology, Query, Result, Snapshot, Statement,
+    Transaction,
+};
+
+type WaitNotice = Arc<dyn Fn(&str) + Send + Sync>;
+
+/// How to open or make a database.
+///
+/// ```
+/// let database = quipu::Options::new().ontology(None).in_memory()?;
+/// database.query("CREATE (:Person {name: 'Ada'})").run()?;
+/// # Ok::<(), quipu::Error>(())
+/// ```
+#[derive(Clone, Default)]
+#[must_use]
+pub struct Options {
+    /// Unset for the threat ontology, which is parsed only when it is needed.
+    ontology: Option<Option<Ontology>>,
+    threads: Option<NonZeroUsize>,
+    write_timeout: Option<Duration>,
+    on_wait: Option<WaitNotice>,
+}
+
+impl Options {
+    /// The defaults.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Sets the ontology of a new database, in place of the threat ontology. With none, it takes
+    /// any graph. A database that exists keeps its own.
+    pub fn ontology(self, ontology: Option<Ontology>) -> Self {
+        Self {
+            ontology: Some(ontology),
+            ..self
+        }
+    }
+
+    /// Gives the database its own pool of this many threads. Without one, parallel work runs on the
+    /// caller's rayon pool.
+    pub fn threads(self, threads: Option<NonZeroUsize>) -> Self {
+        Self { threads, ..self }
+    }
+
+    /// Sets how long a writer waits for another. The default is 30 seconds.
+    pub fn write_timeout(self, timeout: Duration) -> Self {
+        Self {
+            write_timeout: Some(timeout),
+            ..self
+        }
+    }
+
+    /// Sets a function that is told whom a writer is waiting for.
+    pub fn on_wait(self, notice: impl Fn(&str) + Send + Sync + 'static) -> Self {
+        Self {
+            on_wait: Some(Arc::new(notice)),
+            ..self
+        }
+    }
+
+    /// Makes a database in a directory that is missing or empty.
+    pub fn create(&self, path: impl AsRef<Path>) -> Result<Database> {
+        self.wrap(engine::Database::create(path, self.schema())?)
+    }
+
+    /// Opens a database that exists.
+    pub fn open(&self, path: impl AsRef<Path>) -> Result<Database> {
+        self.wrap(engine::Database::open(path)?)
+    }
+
+    /// Opens a database, making it if there is none.
+    pub fn open_or_create(&self, path: impl AsRef<Path>) -> Result<Database> {
+        self.wrap(engine::Database::open_or_create(path, self.schema())?)
+    }
+
+    /// Makes a database that lives in memory until its last handle is dropped.
+    pub fn in_memory(&self) -> Result<Database> {
+        self.wrap(engine::Database::in_memory(self.schema())?)
+    }
+
+    fn schema(&self) -> Option<Schema> {
+        match &self.ontology {
+            Some(chosen) => chosen.as_ref().map(Ontology::schema),
+            None => Some(Ontology::threat().schema()),
+        }
+    }
+
+    fn wrap(&self, mut store: engine::Database) -> Result<Database> {
+        if let Some(timeout) = self.write_timeout {
+            store = store.with_write_timeout(timeout);
+        }
+        if let Some(notice) = self.on_wait.clone() {
+            store = store.with_wait_notice(move |holder| notice(holder));
+        }
+        Ok(Database(Arc::new(Shared {
+            store,
+            cypher: quipu_query::Cypher::new(),
+            threads: Threads::new(self.threads)?,
+            ontology: Mutex::default(),
+        })))
+    }
+}
+
+/// A database. It is cheap to clone, and any number of threads and processes may use it at once:
+/// readers never wait, and writers take turns.
+#[derive(Clone)]
+pub struct Database(pub(crate) Arc<Shared>);
+
+pub(crate) struct Shared {
+    pub store: engine::Database,
+    pub cypher: quipu_query::Cypher,
+    pub threads: Threads,
+    /// The ontology as it was last parsed.
+    ontology: Mutex<Option<Arc<Ontology>>>,
+}
+
+/// What storing a report did.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Stored {
+    /// The report is new.
+    Added,
+    /// The report took the place of the one that its source held before.
+    Replaced,
+    /// The graph had the same content already.
+    Unchanged,
+}
+
+impl Database {
+    /// Makes a database with the threat ontology. [`Options`] has the other ways.
+    pub fn create(path: impl AsRef<Path>) -> Result<Self> {
+        Options::new().create(path)
+    }
+
+    /// Opens a database that exists.
+    pub fn open(path: impl AsRef<Path>) -> Result<Self> {
+        Options::new().open(path)
+    }
+
+    /// Opens a database, making it with the threat ontology if there is none.
+    pub fn open_or_create(path: impl AsRef<Path>) -> Result<Self> {
+        Options::new().open_or_create(path)
+    }
+
+    /// Starts a query, from its text or a prepared [`Statement`]. It reads the latest state. If it
+    /// writes, it commits on its own, and its rows come only once that is durable.
+    ///
+    /// ```
+    /// let database = quipu::Options::new().in_memory()?;
+    /// database.query("CREATE (:Malware {name: $name})").param("name", "Emotet").run()?;
+    /// let names: Vec<String> = database.query("MATCH (m:Malware) RETURN m.name").fetch()?;
+    /// assert_eq!(names, ["Emotet"]);
+    /// # Ok::<(), quipu::Error>(())
+    /// ```
+    pub fn query<'a>(&'a self, cypher: impl Into<Cypher<'a>>) -> Query<'a> {
+        Query::new(self, Target::Latest, cypher.into())
+    }
+
+    /// Parses and checks a statement once, to be run many times from any thread.
+    pub fn prepare(&self, cypher: &str) -> Result<Statement> {
+        Ok(Statement(self.0.cypher.prepare(cypher)?))
+    }
+
+    /// Starts a write transaction, waiting for any other, including one of this thread's own.
+    pub fn begin(&self) -> Result<Transaction> {
+        Ok(Transaction::new(self.clone(), self.0.store.begin()?))
+    }
+
+    /// The latest committed state, which later writes leave as it is.
+    pub fn snapshot(&self) -> Result<Snapshot> {
+        Ok(Snapshot::new(self.clone(), self.0.store.snapshot()?))
+    }
+
+    /// The database's ontology, unless it takes any graph.
+    pub fn ontology(&self) -> Result<Option<Arc<Ontology>>> {
+        self.ontology_of(&*self.0.store.snapshot()?)
+    }
+
+    /// Stores evidence that was extracted elsewhere, and what follows from it, in one transaction.
+    /// It takes the place of any other report with the same `source`.
+    pub fn add_report(&self, evidence: &knowledge::ReportEvidence) -> Result<Stored> {
+        self.store_report(&evidence.sha256, Some(evidence), Some(&evidence.source))
+    }
+
+    /// Loads CSV files with `neo4j-admin` headers: all of them, or on any error nothing.
+    pub fn import_csv(&self, files: &[PathBuf], options: &CsvOptions) -> Result<Imported> {
+        Ok(self
+            .0
+            .threads
+            .run(|| self.0.store.import_csv(files, options))?)
+    }
+
+    /// Verifies every file of the database.
+    pub fn check(&self) -> Result<Checked> {
+        Ok(self.0.threads.run(|| self.0.store.check())?)
+    }
+
+    /// Copies the latest state into a directory that is missing or empty. Writers may carry on.
+    pub fn backup(&self, to: impl AsRef<Path>) -> Result<()> {
+        Ok(self.0.store.backup(to)?)
+    }
+
+    /// Rewrites the database in as little space as it can. What was deleted is then gone.
+    pub fn compact(&self) -> Result<()> {
+        Ok(self.0.threads.run(|| self.0.store.compact())?)
+    }
+
+    pub(crate) fn ontology_of(&self, graph: &Graph) -> Result<Option<Arc<Ontology>>> {
+        let schema = graph.catalog().schema();
+        let Some(text) = schema
+            .map(|schema| &schema.metadata)
+            .filter(|text| !text.is_empty())
+        else {
+            return Ok(None);
+        };
+        let mut parsed = self
+            .0
+            .ontology
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner);
+        if parsed
+            .as_ref()
+            .is_none_or(|ontology| ontology.text() != text)
+        {
+            *parsed = Some(Arc::new(Ontology::parse(text)?));
+        }
+        Ok(parsed.clone())
+    }
+
+    pub(crate) fn ontology_for_reports(&self, graph: &Graph) -> Result<Arc<Ontology>> {
+        let ontology = self
+            .ontology_of(graph)?
+            .filter(|ontology| ontology.takes_reports());
+        Ok(ontology.ok_or(knowledge::Error::TakesNoReports)?)
+    }
+
+    /// Adds a report, if its evidence is given, and removes the others that `replacing` held.
+    pub(crate) fn store_report(
+        &self,
+        sha256: &str,
+        evidence: Option<&knowledge::ReportEvidence>,
+        replacing: Option<&str>,
+    ) -> Result<Stored> {
+        let mut tx = self.0.store.begin()?;
+        let ontology = self.ontology_for_reports(&tx)?;
+        let mut stored = Stored::Unchanged;
+        // Adding comes first, so that the entities of both versions keep their nodes.
+        if let Some(evidence) = evidence
+            && knowledge::add_report(&mut tx, &ontology, evidence)?
+        {
+            stored = Stored::Added;
+        }
+        let earlier = replacing
+            .map(|source| knowledge::reports_from(&tx, source))
+            .transpose()?;
+        for earlier in earlier
+            .iter()
+            .flatten()
+            .filter(|earlier| *earlier != sha256)
+        {
+            knowledge::remove_report(&mut tx, &ontology, earlier)?;
+            stored = Stored::Replaced;
+        }
+        if stored != Stored::Unchanged {
+            tx.commit()?;
+        }
+        Ok(stored)
+    }
+}
+
+impl std::fmt::Debug for Database {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_tuple("Database")
+            .field(&self.0.store.path())
+            .finish()
+    }
+}

@@ -1,0 +1,114 @@
+//! The two ways to run several queries together: a snapshot and a transaction.
+
+use quipu_engine::{self as engine, Graph};
+
+use crate::query::Target;
+use crate::{Cypher, Database, Error, Query, Result};
+
+/// An unchanging, read-only view of a database. Holding one stops no writer.
+#[derive(Clone)]
+pub struct Snapshot {
+    database: Database,
+    graph: engine::Snapshot,
+}
+
+impl Snapshot {
+    pub(crate) fn new(database: Database, graph: engine::Snapshot) -> Self {
+        Self { database, graph }
+    }
+
+    /// Starts a query. One that writes is refused.
+    pub fn query<'a>(&'a self, cypher: impl Into<Cypher<'a>>) -> Query<'a> {
+        Query::new(&self.database, Target::Snapshot(&self.graph), cypher.into())
+    }
+
+    /// Counts the nodes of each label and the relationships of each type.
+    pub fn census(&self) -> Result<Census> {
+        Census::of(&self.graph)
+    }
+}
+
+/// The one write transaction of a database. It rolls back when it is dropped, and when any of its
+/// statements fails; after that, using it gives [`Error::Aborted`].
+///
+/// ```
+/// let database = quipu::Options::new().in_memory()?;
+/// let mut transaction = database.begin()?;
+/// transaction.query("CREATE (:ThreatActor {name: 'FIN7'})").run()?;
+/// transaction.query("CREATE (:Malware {name: 'Carbanak'})").run()?;
+/// transaction.commit()?;
+/// # Ok::<(), quipu::Error>(())
+/// ```
+#[must_use = "a transaction rolls back unless it is committed"]
+pub struct Transaction {
+    database: Database,
+    open: Option<engine::Transaction>,
+}
+
+impl Transaction {
+    pub(crate) fn new(database: Database, open: engine::Transaction) -> Self {
+        Self {
+            database,
+            open: Some(open),
+        }
+    }
+
+    /// Starts a query that sees the transaction's writes.
+    pub fn query<'a>(&'a mut self, cypher: impl Into<Cypher<'a>>) -> Query<'a> {
+        Query::new(
+            &self.database,
+            Target::Transaction(&mut self.open),
+            cypher.into(),
+        )
+    }
+
+    /// Counts the nodes of each label and the relationships of each type.
+    pub fn census(&self) -> Result<Census> {
+        Census::of(self.open.as_ref().ok_or(Error::Aborted)?)
+    }
+
+    /// Makes the writes durable. In a database that takes reports they are recorded as the
+    /// analyst's evidence, so that no ingest undoes them.
+    pub fn commit(self) -> Result<()> {
+        let open = self.open.ok_or(Error::Aborted)?;
+        self.database.0.threads.run(|| commit(&self.database, open))
+    }
+
+    /// Discards the writes, as dropping does.
+    pub fn rollback(self) {}
+}
+
+/// Commits what Cypher wrote.
+pub(crate) fn commit(database: &Database, mut tx: engine::Transaction) -> Result<()> {
+    if let Some(ontology) = database.ontology_of(&tx)? {
+        quipu_knowledge::record_edits(&mut tx, &ontology)?;
+    }
+    Ok(tx.commit()?)
+}
+
+/// What a graph holds, including the labels and types that it allows but has none of.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Census {
+    /// Each label with its number of nodes.
+    pub labels: Vec<(String, u64)>,
+    /// Each relationship type with its number of relationships.
+    pub types: Vec<(String, u64)>,
+}
+
+impl Census {
+    fn of(graph: &Graph) -> Result<Self> {
+        let catalog = graph.catalog();
+        let label = |id| {
+            Ok((
+                catalog.label_name(id).to_owned(),
+                graph.nodes_with(id)?.len(),
+            ))
+        };
+        let edge_type = |id| (catalog.type_name(id).to_owned(), graph.type_count(id));
+        Ok(Self {
+            labels: catalog.labels().map(label).collect::<Result<_>>()?,
+            types: catalog.types().map(edge_type).collect(),
+        })
+    }
+}
