@@ -1,0 +1,54 @@
+//! `quipu repl`, fed from a pipe.
+
+use crate::{Scratch, assert_has};
+
+#[test]
+fn commands_change_how_statements_run() {
+    let scratch = Scratch::with_database();
+    let input = ":format csv\n:param a=2\n:param b => \"x\"\n:timing on\nRETURN $a * 2 AS a,\n  $b AS b;\n:param\nRETURN 3 AS last";
+    let run = scratch.feed(&["repl"], input);
+    assert_eq!(
+        (run.code, run.stdout.as_str()),
+        (0, "a,b\n4,x\n$a = 2\n$b = 'x'\nlast\n3\n")
+    );
+    assert_eq!(run.stderr.matches("time: ").count(), 2);
+}
+
+#[test]
+fn help_and_schema_describe_the_shell_and_the_graph() {
+    let run = Scratch::with_database().feed(&["repl"], ":help\n:schema\n:quit\nRETURN 'unread';");
+    for part in [
+        ":rollback",
+        "ThreatActor -> Malware; inverse isUsedBy",
+        "A named operation",
+    ] {
+        assert_has(&run.stdout, part);
+    }
+    assert!(!run.stdout.contains("unread"));
+}
+
+#[test]
+fn only_a_whole_transaction_is_committed() {
+    let scratch = Scratch::with_database();
+    let tool = |name| format!("CREATE (:Tool {{name: '{name}'}});");
+    let lines = [
+        ":begin",
+        &tool("undone"),
+        ":rollback",
+        ":begin",
+        &tool("before"),
+        "RETURN 1 / 0;",
+        &tool("after"),
+        ":commit",
+        ":begin",
+        &tool("kept"),
+        ":commit",
+        ":begin",
+        &tool("open"),
+    ];
+    let run = scratch.feed(&["repl"], &lines.join("\n"));
+    assert_eq!(run.code, 1);
+    assert_has(&run.stderr, "(line 6, ");
+    assert_has(&run.stderr, "the open transaction was rolled back");
+    assert_eq!(scratch.rows("MATCH (t:Tool) RETURN t.name"), ["kept"]);
+}
