@@ -1,6 +1,5 @@
 //! Runs extraction over many sources: in parallel, in bounded memory, and answering in order.
 
-use std::fmt::Write;
 use std::ops::ControlFlow;
 
 use quipu_knowledge::ReportEvidence;
@@ -180,12 +179,7 @@ fn parse(raw: Raw, is_known: &dyn Fn(&str) -> bool) -> Parsed {
         Ok(bytes) => bytes,
         Err(cause) => return failed(source, cause),
     };
-    let sha256 = Sha256::digest(&bytes)
-        .iter()
-        .fold(String::new(), |mut hex, byte| {
-            let _ = write!(hex, "{byte:02x}");
-            hex
-        });
+    let sha256 = hex::encode(Sha256::digest(&bytes));
     if is_known(&sha256) {
         return Parsed::Settled(Outcome::Known { source, sha256 });
     }

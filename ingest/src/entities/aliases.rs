@@ -12,7 +12,33 @@ const REACH: usize = 12;
 ///
 /// A name is a mention, or a run of capitalised words.
 pub fn announced(tokens: &[Token<'_>], head: usize) -> Vec<Range<usize>> {
-    first_announced(tokens, head).map_or_else(Vec::new, |first| list(tokens, first))
+    match first_announced(tokens, head) {
+        Some(first) => list(tokens, first),
+        None => fronted(tokens, head),
+    }
+}
+
+/// The names before `tokens[head]` in "Also known as Y and Z, X is …".
+fn fronted(tokens: &[Token<'_>], head: usize) -> Vec<Range<usize>> {
+    let is_subject = head > 0
+        && tokens[head - 1].is(&[","])
+        && tokens.get(head + 1).is_some_and(|next| !next.separates());
+    let opening = &tokens[..head.min(5)];
+    let cue = opening
+        .windows(2)
+        .position(|pair| pair[0].has(Class::NAMING) && pair[1].is(&["as"]));
+    let cue = cue.filter(|&cue| {
+        is_subject
+            && opening[..cue]
+                .iter()
+                .all(|token| token.is_auxiliary() || token.is(&[","]))
+    });
+    let names = cue.map_or_else(Vec::new, |cue| list(&tokens[..head - 1], cue + 2));
+    if names.last().is_some_and(|last| last.end == head - 1) {
+        names
+    } else {
+        Vec::new()
+    }
 }
 
 fn first_announced(tokens: &[Token<'_>], head: usize) -> Option<usize> {
@@ -70,7 +96,7 @@ fn first_announced(tokens: &[Token<'_>], head: usize) -> Option<usize> {
         .clone()
         .take_while(|(_, token)| token.mention.is_none() && !token.is(&[",", ")", "for"]));
     let after_as = before
-        .find(|(_, token)| token.is(&["as"]))
+        .find(|(_, token)| token.is(&["as", "name", "names"]))
         .map(|(index, _)| index + 1);
     let next = following.find(|(_, token)| !token.is(&[".", ":"]))?.0;
     if needs_no_as && !tokens[next].is(&["by", "as"]) {
@@ -94,7 +120,12 @@ fn list(tokens: &[Token<'_>], first: usize) -> Vec<Range<usize>> {
         at += usize::from(tokens.get(at).is_some_and(|token| token.is(&["the"])));
         let rest = &tokens[at.min(tokens.len())..];
         let length = match rest.first() {
-            Some(token) if token.mention.is_some() => 1,
+            Some(token) if token.mention.is_some() => {
+                1 + rest[1..]
+                    .iter()
+                    .take_while(|token| is_capitalised(token) && token.class.is_empty())
+                    .count()
+            }
             _ => rest
                 .iter()
                 .take_while(|token| is_capitalised(token))
@@ -117,7 +148,13 @@ fn list(tokens: &[Token<'_>], first: usize) -> Vec<Range<usize>> {
                     .take_while(|token| is_capitalised(token))
                     .count()
             }
-            [open, _, close, ..] if open.is(&["(", "["]) && close.is(&[")", "]"]) => at += 3,
+            [open, inside @ ..] if open.is(&["(", "["]) => {
+                at += inside
+                    .iter()
+                    .take(4)
+                    .position(|close| close.is(&[")", "]"]))
+                    .map_or(0, |length| length + 2);
+            }
             _ => {}
         }
         let separators = tokens[at..]

@@ -15,7 +15,10 @@ const BY_WORDING: f32 = 0.75;
 /// The weight, beside the tagger's confidence, of a noun that says what a name is, and of a role
 /// that suggests it.
 const TELLING: f32 = 0.9;
-const SUGGESTIVE: f32 = 0.4;
+const SUGGESTIVE: f32 = 0.7;
+
+/// The weight of the label of the next name in a list.
+const NEIGHBOURLY: f32 = 0.25;
 
 static DESIGNATOR: LazyLock<Regex> = LazyLock::new(|| {
     pattern(concat!(
@@ -26,41 +29,86 @@ static DESIGNATOR: LazyLock<Regex> = LazyLock::new(|| {
 
 /// Actors whose names are a tracking scheme's letters and a number.
 pub(super) fn designators(text: &str) -> impl Iterator<Item = Found> {
-    let found = DESIGNATOR.find_iter(text).filter(|found| !is_in_identifier(text, &found.range()));
+    let found = DESIGNATOR
+        .find_iter(text)
+        .filter(|found| !is_in_identifier(text, &found.range()));
     found.map(|found| Found::new(found.range(), Label::ThreatActor, "", BY_FORM))
 }
 
 pub(super) fn is_designator(spelling: &str) -> bool {
-    DESIGNATOR.find(spelling).is_some_and(|found| found.len() == spelling.len())
+    DESIGNATOR
+        .find(spelling)
+        .is_some_and(|found| found.len() == spelling.len())
 }
 
 /// Campaigns called "Operation" and up to three capitalised words.
 pub(super) fn operations(tokens: &[Token<'_>]) -> impl Iterator<Item = Found> {
-    let is_title = tokens.iter().all(|token| !token.text.starts_with(char::is_lowercase) || token.has(Class::FUNCTION));
-    let openers = tokens.iter().enumerate().filter(|(_, token)| token.text == "Operation");
+    let is_title = tokens
+        .iter()
+        .all(|token| !token.text.starts_with(char::is_lowercase) || token.has(Class::FUNCTION));
+    let openers = tokens
+        .iter()
+        .enumerate()
+        .filter(|(_, token)| token.text == "Operation");
     openers.filter_map(move |(index, first)| {
         let words = proper_words(&tokens[index + 1..]);
         // In a heading every word is capitalised, so nothing shows where the name ends.
-        let last = words.last().filter(|_| words.len() <= if is_title { 2 } else { 3 })?;
+        let last = words
+            .last()
+            .filter(|_| words.len() <= if is_title { 2 } else { 3 })?;
         let is_name = words.iter().any(|word| word.class.is_empty());
-        is_name.then(|| Found::new(first.start..last.range().end, Label::Campaign, "", BY_WORDING))
+        is_name.then(|| {
+            Found::new(
+                first.start..last.range().end,
+                Label::Campaign,
+                "",
+                BY_WORDING,
+            )
+        })
     })
 }
 
 /// The capitalised words that `tokens` opens with.
 fn proper_words<'a, 'text>(tokens: &'a [Token<'text>]) -> &'a [Token<'text>] {
-    let is_proper = |token: &&Token<'_>| token.mention.is_none() && token.text.contains(char::is_uppercase) && !token.has(Class::FUNCTION);
+    let is_proper = |token: &&Token<'_>| {
+        token.mention.is_none()
+            && token.text.contains(char::is_uppercase)
+            && !token.has(Class::FUNCTION)
+    };
     &tokens[..tokens.iter().take(8).take_while(is_proper).count()]
 }
 
 /// The label that a common noun, such as "backdoor", stands for.
 fn kind(noun: &Token<'_>) -> Option<Label> {
     // These are said of one name by way of another: "X operators", "X payloads", "X attacks".
-    if noun.is(&["operator", "operators", "actors", "affiliate", "affiliates", "team", "attack", "attacks", "activity", "activities", "payload", "payloads", "sample", "samples"]) {
+    if noun.is(&[
+        "operator",
+        "operators",
+        "actors",
+        "affiliate",
+        "affiliates",
+        "team",
+        "attack",
+        "attacks",
+        "activity",
+        "activities",
+        "payload",
+        "payloads",
+        "sample",
+        "samples",
+    ]) {
         return None;
     }
-    let kinds = [(Class::MALWARE, Label::Malware), (Class::ACTOR, Label::ThreatActor), (Class::TOOL, Label::Tool), (Class::CAMPAIGN, Label::Campaign)];
-    kinds.into_iter().find(|&(class, _)| noun.has(class)).map(|(_, label)| label)
+    let kinds = [
+        (Class::MALWARE, Label::Malware),
+        (Class::ACTOR, Label::ThreatActor),
+        (Class::TOOL, Label::Tool),
+        (Class::CAMPAIGN, Label::Campaign),
+    ];
+    kinds
+        .into_iter()
+        .find(|&(class, _)| noun.has(class))
+        .map(|(_, label)| label)
 }
 
 /// The kind of thing that a run of nouns names, which is its last noun's: a "ransomware gang" is an actor.
@@ -70,9 +118,18 @@ fn kind_of_phrase(tokens: &[Token<'_>]) -> Option<Label> {
 
 /// The label of the noun that the words at the end of `before` give a name to: "a backdoor that we call".
 fn kind_being_named(before: &[Token<'_>]) -> Option<Label> {
-    let before = before.split_last().filter(|(last, _)| last.is(&["as", "itself"])).map_or(before, |(_, rest)| rest);
-    let (_, before) = before.split_last().filter(|(verb, _)| verb.has(Class::NAMING) && !verb.is(&["detected", "identified", "name", "names"]))?;
-    let leads_on = |token: &&Token<'_>| token.is_auxiliary() || token.is(&[",", "(", "that", "which", "we"]) || lexicon::is_product(token.text);
+    let before = before
+        .split_last()
+        .filter(|(last, _)| last.is(&["as", "itself"]))
+        .map_or(before, |(_, rest)| rest);
+    let (_, before) = before.split_last().filter(|(verb, _)| {
+        verb.has(Class::NAMING) && !verb.is(&["detected", "identified", "name", "names"])
+    })?;
+    let leads_on = |token: &&Token<'_>| {
+        token.is_auxiliary()
+            || token.is(&[",", "(", "that", "which", "we"])
+            || lexicon::is_product(token.text)
+    };
     kind(before.iter().rev().take(6).find(|token| !leads_on(token))?)
 }
 
@@ -82,23 +139,48 @@ pub(super) fn introduced(tokens: &[Token<'_>], proposals: &Claims) -> Vec<Found>
     let mut found = Vec::new();
     let mut introduce = |name: &[Token<'_>], label| {
         if let [first, .., last] | [first @ last] = name
-            && first.mention.is_none()
+            && (first.mention.is_none() || name.len() > 1)
             && name.len() <= 3
         {
-            found.push(Found::new(first.start..last.range().end, label, "", BY_WORDING));
+            found.push(Found::new(
+                first.start..last.range().end,
+                label,
+                "",
+                BY_WORDING,
+            ));
         }
     };
     for (index, token) in tokens.iter().enumerate() {
         let name = proper_words(&tokens[index..]);
         if let Some(label @ (Label::ThreatActor | Label::Malware)) = label_of(token) {
-            aliases::announced(tokens, index).into_iter().for_each(|name| introduce(&tokens[name], label));
+            aliases::announced(tokens, index)
+                .into_iter()
+                .for_each(|name| introduce(&tokens[name], label));
         } else if name.is_empty() || index == 0 {
             continue;
-        } else if let Some(label) = kind_being_named(&tokens[..index]).filter(|&label| label != Label::Tool) {
+        } else if let Some(label) =
+            kind_being_named(&tokens[..index]).filter(|&label| label != Label::Tool)
+        {
             introduce(name, label);
-        } else if tokens[index - 1].is(&["the"]) && name.iter().all(|word| word.class.is_empty() && !word.text.contains('-')) {
+        } else if tokens[index - 1].is(&["the"])
+            && name
+                .iter()
+                .all(|word| word.class.is_empty() && !word.text.contains('-'))
+        {
             let noun = tokens.get(index + name.len());
-            if noun.is_some_and(|noun| noun.is(&["backdoor", "malware", "trojan", "ransomware", "stealer", "infostealer", "wiper", "botnet", "rootkit"])) {
+            if noun.is_some_and(|noun| {
+                noun.is(&[
+                    "backdoor",
+                    "malware",
+                    "trojan",
+                    "ransomware",
+                    "stealer",
+                    "infostealer",
+                    "wiper",
+                    "botnet",
+                    "rootkit",
+                ])
+            }) {
                 introduce(name, Label::Malware);
             }
         }
@@ -126,38 +208,93 @@ pub(super) fn hint(tokens: &[Token<'_>], index: usize, next: &str) -> Option<Hin
     // "X tools" and "X campaign" may be anyone's, and "the X backdoor" or "the X group" may not.
     let adjacent = kind_of_phrase(after).or_else(|| kind(before.last()?));
     let adjacent = adjacent.filter(|label| matches!(label, Label::ThreatActor | Label::Malware));
-    if let Some(label) = adjacent.or_else(|| kind_being_named(before)).or_else(|| defined_as(after)) {
-        return Some(Hint { label, weight: TELLING });
+    if let Some(label) = adjacent
+        .or_else(|| kind_being_named(before))
+        .or_else(|| defined_as(after))
+    {
+        return Some(Hint {
+            label,
+            weight: TELLING,
+        });
     }
-    let verb = after.iter().position(|token| !token.is_auxiliary() || token.has(Class::BE)).map(|verb| &after[verb..]).unwrap_or_default();
-    let uses_software = verb.first().is_some_and(|verb| verb.is(&["used", "uses", "relies", "relied", "deployed", "employs", "employed", "leveraged", "leverages"]))
-        && verb.iter().take(7).any(|token| token.mention.is_some());
+    let verb = after
+        .iter()
+        .position(|token| !token.is_auxiliary() || token.has(Class::BE))
+        .map(|verb| &after[verb..])
+        .unwrap_or_default();
+    let uses_software = verb.first().is_some_and(|verb| {
+        verb.is(&[
+            "used",
+            "uses",
+            "relies",
+            "relied",
+            "deployed",
+            "employs",
+            "employed",
+            "leveraged",
+            "leverages",
+        ])
+    }) && verb.iter().take(7).any(|token| token.mention.is_some());
     let is_agent = matches!(before, [.., verb, by] if by.is(&["by"]) && verb.is(&["used", "run", "conducted", "operated", "developed", "out", "led", "created", "orchestrated"]))
         || matches!(before, [.., verb, to] if to.is(&["to"]) && verb.is(&["attributed"]));
-    let is_the_group = index == 0 && ["The group ", "This group ", "The gang "].iter().any(|words| next.starts_with(words));
-    (uses_software || is_agent || is_the_group).then_some(Hint { label: Label::ThreatActor, weight: SUGGESTIVE })
+    let is_the_group = index == 0
+        && ["The group ", "This group ", "The gang "]
+            .iter()
+            .any(|words| next.starts_with(words));
+    let is_run = before
+        .last()
+        .is_some_and(|verb| verb.is(&["ran", "running"]));
+    let role = (uses_software || is_agent || is_the_group)
+        .then_some(Label::ThreatActor)
+        .or(is_run.then_some(Label::Tool));
+    role.map(|label| Hint {
+        label,
+        weight: SUGGESTIVE,
+    })
 }
 
 /// The kind in "X is a modular backdoor" or "X, an espionage group".
 fn defined_as(after: &[Token<'_>]) -> Option<Label> {
-    let [link, article, phrase @ ..] = after else { return None };
+    let [link, article, phrase @ ..] = after else {
+        return None;
+    };
     if !link.is(&[",", "is", "was"]) || !article.is(&["a", "an"]) {
         return None;
     }
-    let length = phrase.iter().take(7).take_while(|token| token.is_word() && !token.has(Class::FUNCTION)).count();
-    let first = phrase[..length].iter().position(|token| kind(token).is_some())?;
+    let length = phrase
+        .iter()
+        .take(7)
+        .take_while(|token| token.is_word() && !token.has(Class::FUNCTION))
+        .count();
+    let first = phrase[..length]
+        .iter()
+        .position(|token| kind(token).is_some())?;
     kind_of_phrase(&phrase[first..length])
 }
 
 /// The pairs of names in a sentence that are of one kind, as aliases or as neighbours in a list.
 pub(super) fn alike(tokens: &[Token<'_>]) -> Vec<(usize, usize, f32)> {
     let mut pairs = Vec::new();
-    for (index, _) in tokens.iter().enumerate().filter(|(_, token)| token.mention.is_some()) {
-        pairs.extend(aliases::announced(tokens, index).into_iter().map(|alias| (index, alias.start, TELLING)));
-        let separators = tokens[index + 1..].iter().take(2).take_while(|token| token.separates()).count();
-        let closes_list = tokens.get(index + separators + 2).is_none_or(|next| !next.is_word() || next.separates());
+    for (index, _) in tokens
+        .iter()
+        .enumerate()
+        .filter(|(_, token)| token.mention.is_some())
+    {
+        pairs.extend(
+            aliases::announced(tokens, index)
+                .into_iter()
+                .map(|alias| (index, alias.start, TELLING)),
+        );
+        let separators = tokens[index + 1..]
+            .iter()
+            .take(2)
+            .take_while(|token| token.separates())
+            .count();
+        let closes_list = tokens
+            .get(index + separators + 2)
+            .is_none_or(|next| !next.is_word() || next.separates());
         if separators > 0 && index + separators + 1 < tokens.len() && closes_list {
-            pairs.push((index, index + separators + 1, SUGGESTIVE / 2.0));
+            pairs.push((index, index + separators + 1, NEIGHBOURLY));
         }
     }
     pairs

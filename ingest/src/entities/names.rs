@@ -11,12 +11,19 @@ use aho_corasick::{AhoCorasick, AhoCorasickKind, MatchKind};
 use super::cues::{self, Hint};
 use super::spelling::{canonical, key, tidy};
 use super::{Claims, Found, Label, is_in_identifier, stands_alone};
+use crate::text::lexicon::Class;
 use crate::text::sentences::Sentence;
+use crate::text::tokens::Token;
 
-/// A name is believed when the report's support for it comes to this much, and to `PASSED_OVER`
-/// more for each place where the tagger saw it and took it for no name.
-const LEAST_SUPPORT: f32 = 0.35;
+/// A name is believed when the report's support for it comes to this much. A long report has many
+/// chances to repeat a name and many to mislead the tagger, so there it needs more.
+const LEAST_SUPPORT: f32 = 0.45;
+const LEAST_SUPPORT_AT_LENGTH: f32 = 0.8;
+const LONG_REPORT_SENTENCES: usize = 30;
+/// What counts against a name: a place where the tagger saw it and took it for none, and a noun
+/// that makes it something else.
 const PASSED_OVER: f32 = 0.15;
+const BYSTANDER: f32 = 2.0;
 
 /// One place where a proposed name is written.
 struct Occurrence {
@@ -27,7 +34,8 @@ struct Occurrence {
     hint: Option<Hint>,
     /// What the names beside it say.
     company: Vec<Hint>,
-    in_prose: bool,
+    /// What this place counts against its being a name.
+    doubt: f32,
 }
 
 /// Claims every mention of a threat.
@@ -36,67 +44,128 @@ pub(super) fn claim(text: &str, sentences: &[Sentence], tagged: Vec<Found>, clai
     let places = places(text, &proposals, claims);
     let mut names = BTreeMap::<String, Vec<Occurrence>>::new();
     for occurrence in read_around(text, sentences, &places) {
-        names.entry(key(&text[occurrence.range.clone()])).or_default().push(occurrence);
+        names
+            .entry(key(&text[occurrence.range.clone()]))
+            .or_default()
+            .push(occurrence);
     }
-    names.values().flat_map(|occurrences| settle(text, occurrences)).for_each(|found| claims.claim(found));
+    let least = if sentences.len() > LONG_REPORT_SENTENCES {
+        LEAST_SUPPORT_AT_LENGTH
+    } else {
+        LEAST_SUPPORT
+    };
+    names
+        .values()
+        .flat_map(|occurrences| settle(text, occurrences, least))
+        .for_each(|found| claims.claim(found));
 }
 
 /// The spans that the tagger or a rule takes for names, in order and without overlaps.
 fn propose(text: &str, sentences: &[Sentence], tagged: Vec<Found>, taken: &Claims) -> Vec<Found> {
     let prose = || sentences.iter().filter(|sentence| sentence.is_prose);
     let mut proposals = Claims(taken.0.clone());
-    let tagged = tagged.into_iter().flat_map(|found| split_at_slashes(text, found)).filter_map(|found| tidy(text, found));
+    let tagged = tagged
+        .into_iter()
+        .flat_map(|found| split_at_slashes(text, found))
+        .filter_map(|found| tidy(text, found));
     // A campaign may be named after its actor; any other span yields to a name known by its form.
-    let (campaigns, rest): (Vec<_>, Vec<_>) = tagged.partition(|found| found.label == Label::Campaign && text[found.range.clone()].contains(' '));
-    campaigns.into_iter().chain(cues::designators(text)).for_each(|found| proposals.claim(found));
+    let (campaigns, rest): (Vec<_>, Vec<_>) = tagged.partition(|found| {
+        found.label == Label::Campaign && text[found.range.clone()].contains(' ')
+    });
+    campaigns
+        .into_iter()
+        .chain(cues::designators(text))
+        .for_each(|found| proposals.claim(found));
     for sentence in prose().filter(|sentence| text[sentence.range.clone()].contains("Operation ")) {
-        cues::operations(&proposals.tokens(text, sentence)).for_each(|found| proposals.claim(found));
+        cues::operations(&proposals.tokens(text, sentence))
+            .for_each(|found| proposals.claim(found));
     }
     rest.into_iter().for_each(|found| proposals.claim(found));
     for sentence in prose() {
         let introduced = cues::introduced(&proposals.tokens(text, sentence), &proposals);
-        introduced.into_iter().filter_map(|found| tidy(text, found)).for_each(|found| proposals.claim(found));
+        for found in introduced.into_iter().filter_map(|found| tidy(text, found)) {
+            // In a list of aliases, the tagger may have seen only a name's first word.
+            if proposals
+                .0
+                .get(&found.range.start)
+                .is_some_and(|part| part.label.is_named() && part.range.end < found.range.end)
+            {
+                proposals.0.remove(&found.range.start);
+            }
+            proposals.claim(found);
+        }
     }
-    proposals.0.into_values().filter(|found| found.label.is_named()).collect()
+    proposals
+        .0
+        .into_values()
+        .filter(|found| found.label.is_named())
+        .collect()
 }
 
 /// "X/Y" is two names.
 fn split_at_slashes(text: &str, found: Found) -> impl Iterator<Item = Found> {
     let mut start = found.range.start;
-    text[found.range.clone()].split('/').filter(|part| !part.is_empty()).map(move |part| {
-        start += text[start..].find(part).unwrap_or(0) + part.len();
-        Found { range: start - part.len()..start, ..found.clone() }
-    })
+    text[found.range.clone()]
+        .split('/')
+        .filter(|part| !part.is_empty())
+        .map(move |part| {
+            start += text[start..].find(part).unwrap_or(0) + part.len();
+            Found {
+                range: start - part.len()..start,
+                ..found.clone()
+            }
+        })
 }
 
 /// The proposals, and with no confidence every other place where one of their spellings is a word.
 fn places(text: &str, proposals: &[Found], taken: &Claims) -> Claims {
-    let mut spellings: Vec<_> = proposals.iter().map(|found| text[found.range.clone()].to_ascii_lowercase()).collect();
+    let mut spellings: Vec<_> = proposals
+        .iter()
+        .map(|found| text[found.range.clone()].to_ascii_lowercase())
+        .collect();
     spellings.sort_unstable();
     spellings.dedup();
     let mut builder = AhoCorasick::builder();
-    builder.ascii_case_insensitive(true).match_kind(MatchKind::LeftmostLongest).kind(Some(AhoCorasickKind::NoncontiguousNFA));
+    builder
+        .ascii_case_insensitive(true)
+        .match_kind(MatchKind::LeftmostLongest)
+        .kind(Some(AhoCorasickKind::NoncontiguousNFA));
     let searcher = builder.build(&spellings);
-    let repeats = searcher.iter().flat_map(|searcher| searcher.find_iter(text)).map(|found| found.range());
-    let repeats = repeats.filter(|range| stands_alone(text, range) && !is_in_identifier(text, range) && taken.is_free(range));
+    let repeats = searcher
+        .iter()
+        .flat_map(|searcher| searcher.find_iter(text))
+        .map(|found| found.range());
+    let repeats = repeats.filter(|range| {
+        stands_alone(text, range) && !is_in_identifier(text, range) && taken.is_free(range)
+    });
     // A longer name takes in a part of it that the tagger saw alone, but not the same name.
     let is_new = |range: &Range<usize>| {
         let first = proposals.partition_point(|found| found.range.end <= range.start);
-        let mut touched = proposals[first..].iter().take_while(|found| found.range.start < range.end);
+        let mut touched = proposals[first..]
+            .iter()
+            .take_while(|found| found.range.start < range.end);
         touched.all(|found| {
-            let is_part = found.range.start >= range.start && found.range.end <= range.end && found.range != *range;
-            is_part && key(&text[found.range.clone()]) != key(&text[range.clone()]) && !cues::is_designator(&text[found.range.clone()])
+            let is_part = found.range.start >= range.start
+                && found.range.end <= range.end
+                && found.range != *range;
+            is_part
+                && key(&text[found.range.clone()]) != key(&text[range.clone()])
+                && !cues::is_designator(&text[found.range.clone()])
         })
     };
-    let repeats = repeats.filter(is_new).map(|range| Found::new(range, Label::Malware, "", 0.0));
+    let repeats = repeats
+        .filter(is_new)
+        .map(|range| Found::new(range, Label::Malware, "", 0.0));
     let mut places = Claims::default();
-    repeats.chain(proposals.iter().cloned()).for_each(|place| places.claim(place));
+    repeats
+        .chain(proposals.iter().cloned())
+        .for_each(|place| places.claim(place));
     places
 }
 
 /// Each of `places`, with what its sentence says of it.
 fn read_around(text: &str, sentences: &[Sentence], places: &Claims) -> Vec<Occurrence> {
-    let proposal = |token: &crate::text::tokens::Token<'_>| {
+    let proposal = |token: &Token<'_>| {
         let found = &places.0[&token.mention?];
         (found.confidence > 0.0).then_some((found.label, found.confidence))
     };
@@ -106,27 +175,53 @@ fn read_around(text: &str, sentences: &[Sentence], places: &Claims) -> Vec<Occur
             continue;
         }
         let tokens = places.tokens(text, sentence);
-        let next = sentences.get(number + 1).map_or("", |next| &text[next.range.clone()]);
+        let next = sentences
+            .get(number + 1)
+            .map_or("", |next| &text[next.range.clone()]);
         let mut company = vec![Vec::new(); tokens.len()];
         for (one, other, weight) in cues::alike(&tokens) {
             for (from, to) in [(one, other), (other, one)] {
-                company[to].extend(proposal(&tokens[from]).map(|(label, confidence)| Hint { label, weight: weight * confidence }));
+                company[to].extend(proposal(&tokens[from]).map(|(label, confidence)| Hint {
+                    label,
+                    weight: weight * confidence,
+                }));
             }
         }
-        for ((index, token), company) in tokens.iter().enumerate().zip(company).filter(|((_, token), _)| token.mention.is_some()) {
+        for ((index, token), company) in tokens
+            .iter()
+            .enumerate()
+            .zip(company)
+            .filter(|((_, token), _)| token.mention.is_some())
+        {
             let hint = cues::hint(&tokens, index, next);
-            occurrences.push(Occurrence { range: token.range(), proposal: proposal(token), hint, company, in_prose: sentence.is_prose });
+            let doubt = match tokens.get(index + 1) {
+                Some(noun) if noun.has(Class::BYSTANDER) => BYSTANDER,
+                _ if sentence.is_prose && proposal(token).is_none() => PASSED_OVER,
+                _ => 0.0,
+            };
+            occurrences.push(Occurrence {
+                range: token.range(),
+                proposal: proposal(token),
+                hint,
+                company,
+                doubt,
+            });
         }
     }
     occurrences
 }
 
 /// The mentions of one name, or none if the report does not bear it out.
-fn settle(text: &str, occurrences: &[Occurrence]) -> Vec<Found> {
+fn settle(text: &str, occurrences: &[Occurrence], least_support: f32) -> Vec<Found> {
     let spelling = |occurrence: &Occurrence| &text[occurrence.range.clone()];
-    let is_lower = |occurrence: &&Occurrence| !spelling(occurrence).contains(|c: char| c.is_uppercase() || c.is_ascii_digit());
+    let is_lower = |occurrence: &&Occurrence| {
+        !spelling(occurrence).contains(|c: char| c.is_uppercase() || c.is_ascii_digit())
+    };
     // In lower case it may be an ordinary word, so there only the tagger can vouch for it.
-    let counted: Vec<_> = occurrences.iter().filter(|occurrence| !is_lower(occurrence) || occurrence.proposal.is_some()).collect();
+    let counted: Vec<_> = occurrences
+        .iter()
+        .filter(|occurrence| !is_lower(occurrence) || occurrence.proposal.is_some())
+        .collect();
     let mut votes = [0.0_f32; Label::NAMED.len()];
     let (mut best, mut support) = (0.0_f32, 0.0);
     for occurrence in &counted {
@@ -140,23 +235,43 @@ fn settle(text: &str, occurrences: &[Occurrence]) -> Vec<Found> {
             support += hint.weight / 2.0;
         }
     }
-    let is_designated = counted.iter().any(|occurrence| cues::is_designator(spelling(occurrence)));
-    let winner = Label::NAMED.into_iter().max_by(|&a, &b| votes[a as usize].total_cmp(&votes[b as usize]));
-    let label = winner.filter(|_| !is_designated).unwrap_or(Label::ThreatActor);
-    let passed_over = occurrences.iter().filter(|occurrence| occurrence.in_prose && occurrence.proposal.is_none()).count();
+    let is_designated = counted
+        .iter()
+        .any(|occurrence| cues::is_designator(spelling(occurrence)));
+    let winner = Label::NAMED
+        .into_iter()
+        .max_by(|&a, &b| votes[a as usize].total_cmp(&votes[b as usize]));
+    let label = winner
+        .filter(|_| !is_designated)
+        .unwrap_or(Label::ThreatActor);
+    let doubt: f32 = occurrences.iter().map(|occurrence| occurrence.doubt).sum();
     let is_never_capitalised = counted.iter().all(is_lower);
-    if best == 0.0 || support < LEAST_SUPPORT + PASSED_OVER * passed_over as f32 || is_never_capitalised && label != Label::Tool && best < 0.9 {
+    if best == 0.0
+        || !is_designated && support < least_support + doubt
+        || is_never_capitalised && label != Label::Tool && best < 0.9
+    {
         return Vec::new();
     }
 
     let name = canonical(counted.iter().map(|occurrence| spelling(occurrence)));
     let mention = |occurrence: &&Occurrence| {
         // One name can be a gang and its malware, where the tagger and the wording both say so.
-        let told = occurrence.hint.filter(|hint| hint.is_telling() && !is_designated).map(|hint| hint.label);
-        let own = occurrence.proposal.map(|(label, _)| label).filter(|&own| told == Some(own) && votes[own as usize] * 4.0 >= votes[label as usize]);
+        let told = occurrence
+            .hint
+            .filter(|hint| hint.is_telling() && !is_designated)
+            .map(|hint| hint.label);
+        let own = occurrence
+            .proposal
+            .map(|(label, _)| label)
+            .filter(|&own| told == Some(own) && votes[own as usize] * 4.0 >= votes[label as usize]);
         // Each further sign of a name takes away some of the doubt that the best one leaves.
         let confidence = 1.0 - (1.0 - best) / (1.0 + support - best);
-        Found::new(occurrence.range.clone(), own.unwrap_or(label), &name, confidence)
+        Found::new(
+            occurrence.range.clone(),
+            own.unwrap_or(label),
+            &name,
+            confidence,
+        )
     };
     counted.iter().map(mention).collect()
 }

@@ -172,7 +172,7 @@ fn emails(text: &str) -> Matches {
 fn identifiers(text: &str) -> Matches {
     static IDENTIFIER: LazyLock<Regex> = LazyLock::new(|| {
         pattern(
-            r"\b(?:[cC][vV][eE][-_ ]{0,2}((?:19|20)\d\d)[-_ ]{1,2}(\d{4,7})|T(1[0-6]\d\d)(?:[./](0\d\d))?)\b",
+            r"\b(?:[cC][vV][eE][-_ ]{0,2}((?:19|20)\d\d)[-_ ]{1,2}(\d{4,7})\b|T(1[0-6]\d\d)(?:[./](0\d\d)|\b))",
         )
     });
     let identifier = |parts: regex::Captures<'_>| {

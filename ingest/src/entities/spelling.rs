@@ -63,8 +63,27 @@ pub(super) fn tidy(text: &str, mut found: Found) -> Option<Found> {
         && (!is_described || is_designator(spelling) || is_named_by_kind(text, &found.range))
         && !lexicon::is_product(spelling)
         && !is_hex
+        && !is_label_or_call(spelling)
         && !is_file;
     is_name.then_some(found)
+}
+
+/// Whether it is a scanner's verdict, a Windows function or a response team.
+fn is_label_or_call(spelling: &str) -> bool {
+    const VERBS: [&str; 20] = [
+        "Get", "Set", "Create", "Virtual", "Write", "Read", "Reg", "Nt", "Zw", "Rtl", "Open",
+        "Load", "Query", "Enum", "Internet", "Http", "Find", "Is", "WSA", "WinHttp",
+    ];
+    let is_call = VERBS
+        .iter()
+        .filter_map(|verb| spelling.strip_prefix(verb))
+        .any(|rest| {
+            rest.len() > 5
+                && rest.starts_with(char::is_uppercase)
+                && rest.contains(char::is_lowercase)
+                && !rest.contains(' ')
+        });
+    is_call || spelling.matches('.').count() >= 2 || spelling.ends_with("CERT")
 }
 
 /// Whether an everyday word is a name here, as in "the Cuba ransomware".

@@ -74,9 +74,12 @@ pub(super) fn claim(text: &str, sentences: &[Sentence], tagged: Vec<Found>, clai
         .partition(|found| found.label == Label::Location);
     let prose = || sentences.iter().filter(|sentence| sentence.is_prose);
     for place in &tagged_places {
-        language(text, place).into_iter().for_each(|language| claims.claim(language));
+        language(text, place)
+            .into_iter()
+            .for_each(|language| claims.claim(language));
     }
-    for sentence in prose() { let places = PLACES
+    for sentence in prose() {
+        let places = PLACES
             .find(text, sentence.range.clone(), Label::Location)
             .into_iter();
         places
@@ -109,8 +112,14 @@ pub(super) fn claim(text: &str, sentences: &[Sentence], tagged: Vec<Found>, clai
 
 /// The tagger's "Greek-speaking", whole, under its place's name.
 fn language(text: &str, tagged: &Found) -> Option<Found> {
-    let (adjective, _) = text[tagged.range.clone()].rsplit_once('-').filter(|(_, ending)| lexicon::classes(ending).has(Class::SCENERY))?;
-    Some(Found { name: vocabulary::place(adjective)?.into(), is_modifier: true, ..tagged.clone() })
+    let (adjective, _) = text[tagged.range.clone()]
+        .rsplit_once('-')
+        .filter(|(_, ending)| lexicon::classes(ending).has(Class::SCENERY))?;
+    Some(Found {
+        name: vocabulary::place(adjective)?.into(),
+        is_modifier: true,
+        ..tagged.clone()
+    })
 }
 
 /// Refuses "US-CERT", "US$", "en-US", "CONTACT US" and "Jordan Smith".
@@ -153,7 +162,14 @@ fn unlisted(text: &str, mut found: Found) -> Option<Found> {
         && written
             .split(' ')
             .any(|word| lexicon::classes(word).is_empty())
-        && !lexicon::is_product(written);
+        && written.rsplit([' ', '-']).next().is_some_and(|last| last.starts_with(char::is_uppercase))
+ // One capitalised word is as likely to be a sector in a heading as a victim's name.
+ && (found.label == Label::Location || written.chars().filter(|c| c.is_uppercase()).count() > 1)
+ && !lexicon::is_product(written);
+    found.is_modifier = found.label == Label::Location
+        && ["ic", "ish", "ese", "ian"]
+            .iter()
+            .any(|ending| written.ends_with(ending));
     (is_name && found.confidence >= LEAST_CONFIDENCE && stands_alone(text, &found.range))
         .then_some(found)
 }
@@ -242,12 +258,13 @@ fn judge_sectors(tokens: &[Token<'_>], claims: &mut Claims) {
                 && members[position..]
                     .last()
                     .is_some_and(|&(last, _)| has_noun(last));
+            let is_described = position > 0 && members[position - 1].0 + 1 == index;
             let is_government =
                 tokens[index].is_word() && claims.0[&start].name == "government" && is_alone;
             let means_organisations = says_industry
                 || has_noun(index)
                 || shares_noun
-                || is_list && is_alone
+                || is_list && is_alone && !is_described
                 || is_government;
             let Some(sector) = claims.0.get_mut(&start) else {
                 continue;

@@ -5,6 +5,7 @@ use std::sync::LazyLock;
 use dom_query::NodeRef;
 use dom_smoothie::Readability;
 use regex::Regex;
+use rustc_hash::FxHashSet;
 
 use super::{Document, metadata, plain};
 use crate::Cause;
@@ -50,18 +51,32 @@ pub(super) fn read(markup: &str) -> Result<Document, Cause> {
     let time = page.select_single("time");
     let time = time.attr("datetime").unwrap_or_else(|| time.text());
 
-    let article = Readability::with_document(page.clone(), None, None).and_then(|mut reader| reader.parse());
+    let article =
+        Readability::with_document(page.clone(), None, None).and_then(|mut reader| reader.parse());
     let article = article.map_err(|_| Cause::Empty)?;
     let core = text_of(dom_query::Document::from(article.content).root());
-    let text = whole_article(&page, &core).filter(|whole| whole.len() > core.len()).unwrap_or(core);
+    let text = whole_article(&page, &core)
+        .filter(|whole| whole.len() > core.len())
+        .unwrap_or(core);
     let title = heading.or_else(|| metadata::title(&article.title));
     // The date and the marking often stand just outside the article.
-    let from_title = title.as_ref().and_then(|title| whole_text.find(&format!("\n{title}\n")));
-    let published = (article.published_time.as_deref().and_then(metadata::first_date))
-        .or_else(|| metadata::dateline(&whole_text[from_title.unwrap_or(0)..]))
-        .or_else(|| metadata::first_date(&time));
+    let from_title = title
+        .as_ref()
+        .and_then(|title| whole_text.find(&format!("\n{title}\n")));
+    let published = (article
+        .published_time
+        .as_deref()
+        .and_then(metadata::first_date))
+    .or_else(|| metadata::dateline(&whole_text[from_title.unwrap_or(0)..]))
+    .or_else(|| metadata::first_date(&time));
     let tlp = metadata::tlp(&whole_text);
-    Ok(plain::with_title_line(Document { text, title, published, tlp, ..Document::default() }))
+    Ok(plain::with_title_line(Document {
+        text,
+        title,
+        published,
+        tlp,
+        ..Document::default()
+    }))
 }
 
 /// The text of the element that holds `core` and its heading.
@@ -71,33 +86,66 @@ pub(super) fn read(markup: &str) -> Result<Document, Cause> {
 fn whole_article(page: &dom_query::Document, core: &str) -> Option<String> {
     let longest = core.lines().max_by_key(|line| line.len())?;
     let paragraphs = page.select("p");
-    let mut paragraphs = paragraphs.nodes().iter().filter(|paragraph| paragraph.normalized_char_count().abs_diff(longest.chars().count()) < 20);
+    let mut paragraphs = paragraphs.nodes().iter().filter(|paragraph| {
+        paragraph
+            .normalized_char_count()
+            .abs_diff(longest.chars().count())
+            < 20
+    });
     let anchor = paragraphs.find(|&&paragraph| text_of(paragraph) == longest)?;
     let ancestors = anchor.ancestors(None);
     let mut containers = ancestors.iter().take_while(|node| !node.has_name("body"));
-    let holds_heading = |node: &&NodeRef<'_>| node.descendants_it().any(|inner| inner.has_name("h1"));
-    let container = containers.find(|node| is_one_of(node, &["article", "main"]) || holds_heading(node))?;
+    let holds_heading =
+        |node: &&NodeRef<'_>| node.descendants_it().any(|inner| inner.has_name("h1"));
+    let container =
+        containers.find(|node| is_one_of(node, &["article", "main"]) || holds_heading(node))?;
 
     static ASIDE: LazyLock<Regex> = LazyLock::new(|| {
-        pattern(r"(?i)\b(?:related|sidebar|side|widget|comments?|share|sharing|social|footer|menu|breadcrumbs?|cookie|newsletter|subscribe|promo|teaser|author|bio|tags|pagination|recommended|cards?|hidden)(?:\b|_)")
+        pattern(
+            r"(?i)\b(?:related|sidebar|side|widget|comments?|share|sharing|social|footer|menu|breadcrumbs?|cookie|newsletter|subscribe|promo|teaser|author|bio|tags|pagination|recommended|cards?)(?:\b|_)",
+        )
     });
     let is_aside = |node: &NodeRef<'_>| {
-        let is_marked = [node.class(), node.id_attr()].iter().flatten().any(|names| ASIDE.is_match(names));
+        let is_marked = [node.class(), node.id_attr()]
+            .iter()
+            .flatten()
+            .any(|names| ASIDE.is_match(names));
         let is_links = is_one_of(node, &["ul", "ol", "h2", "h3", "h4", "h5"]) && {
-            let linked: usize = node.find(&["a"]).iter().map(NodeRef::normalized_char_count).sum();
+            let linked: usize = node
+                .find(&["a"])
+                .iter()
+                .map(NodeRef::normalized_char_count)
+                .sum();
             linked * 10 > node.normalized_char_count() * 8 && node.text().trim().contains(' ')
         };
-        is_one_of(node, &["aside", "footer", "form", "article"]) || is_marked && !is_one_of(node, &["span", "code", "td", "tr"]) || is_links
+        is_one_of(node, &["aside", "footer", "form", "article"])
+            || is_marked && !is_one_of(node, &["span", "code", "td", "tr"])
+            || is_links
     };
     let mut pending = container.element_children();
     while let Some(node) = pending.pop() {
-        if is_aside(&node) && node.id != anchor.id && ancestors.iter().all(|ancestor| ancestor.id != node.id) {
+        if is_aside(&node)
+            && node.id != anchor.id
+            && ancestors.iter().all(|ancestor| ancestor.id != node.id)
+        {
             node.remove_from_parent();
         } else {
             pending.extend(node.element_children());
         }
     }
-    Some(text_of(*container))
+    // Bylines, buttons and teasers gather at the two ends, and are short.
+    let whole = text_of(*container);
+    let known: FxHashSet<_> = core.lines().collect();
+    let is_content = |line: &&str| {
+        known.contains(line)
+            || line.len() > 160
+            || line.contains("[.]")
+            || line
+                .split(|c: char| !c.is_ascii_hexdigit())
+                .any(|run| run.len() >= 32)
+    };
+    let lines: Vec<_> = whole.lines().collect();
+    Some(lines[lines.iter().position(is_content)?..=lines.iter().rposition(is_content)?].join("\n"))
 }
 
 /// Parses markup, unless it is so deep that parsing would take quadratic time.

@@ -109,7 +109,11 @@ pub(super) fn title(text: &str) -> Option<String> {
         .collect::<Vec<_>>()
         .join(" ");
     // What follows is a site's name, or a converter's attributes.
-    let end = [" | ", " {.", " {#"].iter().filter_map(|mark| title.find(mark)).filter(|&end| end >= 25).min();
+    let end = [" | ", " {.", " {#"]
+        .iter()
+        .filter_map(|mark| title.find(mark))
+        .filter(|&end| end >= 25)
+        .min();
     let title = &title[..end.unwrap_or(title.len())];
     (title.len() <= 250 && title.contains(char::is_alphabetic)).then(|| title.into())
 }

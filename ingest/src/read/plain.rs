@@ -15,10 +15,11 @@ pub(super) fn read(text: &str) -> Document {
         .clone()
         .or_else(|| underlined_heading(&text))
         .or_else(|| {
-            let first = text
-                .lines()
-                .next()
-                .filter(|line| !line.ends_with(['.', ':']) && line.matches(' ').count() >= 2 && !lines::starts_item(line));
+            let first = text.lines().next().filter(|line| {
+                !line.ends_with(['.', ':'])
+                    && line.matches(' ').count() >= 2
+                    && !lines::starts_item(line)
+            });
             first
                 .filter(|line| line.len() < 150 && !line.to_ascii_lowercase().starts_with("by "))
                 .and_then(metadata::title)

@@ -4,6 +4,7 @@ use super::reading::{Reading, Referent};
 use super::topic::Topic;
 use crate::entities::Label;
 use crate::text::lexicon::Class;
+use crate::text::tokens::Token;
 
 /// How surely a word refers to a name that was just given, and to the report's subject.
 const JUST_NAMED: f32 = 0.85;
@@ -12,11 +13,16 @@ const REPORT_SUBJECT: f32 = 0.75;
 const BRIEFLY: usize = 2;
 const AT_LENGTH: usize = 6;
 
+/// Every label but those of observables.
+const FOLLOWED: usize = Label::Domain as usize;
+
+const FLAWS: [&str; 4] = ["vulnerability", "flaw", "bug", "zero-day"];
+
 /// The entities in mind at one point of a report.
 pub struct Focus<'a> {
     topic: &'a Topic,
     /// By label: the entity last spoken of, and in which sentence.
-    latest: [Option<(Referent, usize)>; Label::NAMED.len()],
+    latest: [Option<(Referent, usize)>; FOLLOWED],
     /// What the last sentence was about.
     subject: Option<Referent>,
 }
@@ -25,7 +31,7 @@ impl<'a> Focus<'a> {
     pub fn new(topic: &'a Topic) -> Self {
         Self {
             topic,
-            latest: [None; Label::NAMED.len()],
+            latest: [None; FOLLOWED],
             subject: None,
         }
     }
@@ -44,12 +50,15 @@ impl<'a> Focus<'a> {
 
     /// Gives referents to the words of a sentence that refer back.
     pub fn resolve(&self, reading: &mut Reading<'_>) {
-        let mut within: [Option<Referent>; Label::NAMED.len()] = [None; Label::NAMED.len()];
+        let mut within: [Option<Referent>; FOLLOWED] = [None; FOLLOWED];
+        let mut own_subject = None;
         let mut is_first_clause = true;
         for index in 0..reading.tokens.len() {
             let token = reading.tokens[index];
             if let Some(named) = reading.referents[index] {
- if named.label.is_named() && !reading.is_compared(index) {
+                if !named.label.is_observable() && !reading.is_compared(index) {
+                    own_subject =
+                        own_subject.or(Some(named).filter(|named| named.acts() && index < 10));
                     within[named.label as usize] = Some(named.weakened(JUST_NAMED));
                 }
                 is_first_clause &= !named.label.is_named();
@@ -60,6 +69,14 @@ impl<'a> Focus<'a> {
             };
             let opens_clause = is_first_clause
                 && (index == 0 || reading.is(index - 1, &[",", "that", "then"]) || index < 3);
+            let opens_later_clause = index > 0
+                && (reading.has(index - 1, Class::CONTRAST)
+                    || reading.is(index - 1, &["which", "when", "where", "and"]));
+            let subject = if opens_clause {
+                self.subject
+            } else {
+                own_subject.filter(|_| opens_later_clause)
+            };
             reading.referents[index] = if token.is(&["it", "its"]) {
                 let is_empty = reading.is(index + 1, &["is", "was", "'s", "’s"])
                     && reading.tokens[index..]
@@ -67,18 +84,25 @@ impl<'a> Focus<'a> {
                         .take(6)
                         .any(|token| token.is(&["that", "whether"]))
                     || reading.is(index + 1, &["seems", "appears", "should"]);
-                self.subject
-                    .filter(|_| opens_clause && !is_empty)
+                subject
+                    .filter(|_| !is_empty)
                     .map(|subject| subject.weakened(JUST_NAMED))
             } else if token.is(&["they", "their"]) {
-                let actor = self
-                    .subject
-                    .filter(|subject| subject.label == Label::ThreatActor && is_first_clause);
+                let actor = subject
+                    .or(self.subject.filter(|_| is_first_clause))
+                    .filter(|subject| subject.label == Label::ThreatActor);
                 actor.map(|actor| actor.weakened(JUST_NAMED))
             } else if !refers_back(reading, index) {
                 None
             } else if token.has(Class::ACTOR) && !token.is(&["team"]) {
-                current(Label::ThreatActor)
+                // Attackers who have no name are known by their campaign or their malware.
+                current(Label::ThreatActor).or_else(|| {
+                    current(Label::Campaign)
+                        .or(self.topic.main(Label::Malware))
+                        .map(|threat| threat.weakened(REPORT_SUBJECT))
+                })
+            } else if token.is(&FLAWS) {
+                current(Label::Vulnerability)
             } else if token.is(&[
                 "malware",
                 "backdoor",
@@ -110,7 +134,10 @@ impl<'a> Focus<'a> {
             .enumerate()
             .filter_map(|(index, referent)| Some((index, (*referent)?)));
         let spoken_of: Vec<_> = referents
-            .filter(|&(index, referent)| referent.label.is_named() && !reading.is_compared(index))
+            .filter(|&(index, referent)| {
+                (referent.label.is_named() || referent.label == Label::Vulnerability)
+                    && !reading.is_compared(index)
+            })
             .collect();
         // The first of each label, since a sentence's subject comes before what it says of others.
         for &(_, referent) in spoken_of.iter().rev() {
@@ -118,7 +145,7 @@ impl<'a> Focus<'a> {
         }
         self.subject = spoken_of
             .first()
-            .filter(|&&(index, _)| index < 10)
+            .filter(|&&(index, referent)| index < 10 && referent.label.is_named())
             .map(|&(_, referent)| referent);
     }
 }
@@ -126,10 +153,12 @@ impl<'a> Focus<'a> {
 /// Whether the noun at `index` is definite and names nothing itself: "the group", not "the X group".
 fn refers_back(reading: &Reading<'_>, index: usize) -> bool {
     const NOUNS: Class = Class::ACTOR.or(Class::MALWARE).or(Class::CAMPAIGN);
-    if !reading.has(index, NOUNS) {
+    if !reading.has(index, NOUNS) && !reading.is(index, &FLAWS) {
         return false;
     }
     let is_described_next = reading.label(index + 1).is_some_and(Label::is_named)
+        || reading.is(index, &FLAWS)
+            && (index..index + 6).any(|at| reading.label(at) == Some(Label::Vulnerability))
         || reading.has(index + 1, Class::NAMING | Class::ACTOR)
         || reading.is(index + 1, &["behind", "of", "policy", "responsible"]);
     let mut before = reading.before(index).take(4);
@@ -146,8 +175,12 @@ fn refers_back(reading: &Reading<'_>, index: usize) -> bool {
                 "second", "latter", "former", "user", "local", "domain", "admin",
             ])
     });
+    // "The Iranian group" may be set against the report's own, as "this Iranian group" is not.
+    let is_definite = |(at, token): (usize, &Token<'_>)| {
+        let has_place = (at..index).any(|at| reading.label(at) == Some(Label::Location));
+        token.has(Class::DETERMINER) && (!has_place || token.is(&["this", "these"]))
+    };
     let is_bare_plural =
         index <= 1 && reading.is(index, &["attackers", "actors", "operators"]) && opener.is_none();
-    !is_described_next
-        && (is_bare_plural || opener.is_some_and(|(_, token)| token.has(Class::DETERMINER)))
+    !is_described_next && (is_bare_plural || opener.is_some_and(is_definite))
 }

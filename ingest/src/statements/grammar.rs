@@ -54,11 +54,15 @@ pub fn governor(
 
 /// Whether a participle describes the next noun, as in "a compromised server".
 fn is_adjective(reading: &Reading<'_>, index: usize) -> bool {
-    reading.tokens[index].is_participle()
-        && reading.is(
-            index.wrapping_sub(1),
-            &["a", "an", "the", "on", "of", "from", "to", "via", "through"],
-        )
+    let is_compound = index > 0
+        && reading.label(index - 1) == Some(Label::Location)
+        && reading.is(index, &["focused"]);
+    is_compound
+        || reading.tokens[index].is_participle()
+            && reading.is(
+                index.wrapping_sub(1),
+                &["a", "an", "the", "on", "of", "from", "to", "via", "through"],
+            )
 }
 
 /// Whether the name at `index` opens a clause of its own, so that an earlier verb is not about it.

@@ -18,6 +18,9 @@ use self::topic::Topic;
 use crate::entities::{Found, Label, rounded};
 use crate::text::sentences::Sentence;
 
+/// Below this, a statement is more often wrong than right.
+const LEAST_CONFIDENCE: f32 = 0.45;
+
 /// What one entity does to another. With the two labels, it fixes the ontology's relation.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 enum Link {
@@ -98,6 +101,9 @@ impl Facts<'_> {
             * subject.certainty
             * object.certainty
             * from.confidence.min(to.confidence).sqrt();
+        if confidence < LEAST_CONFIDENCE {
+            return;
+        }
         let fact = Fact {
             subject: subject.mention,
             relation,

@@ -26,7 +26,10 @@ pub fn find(reading: &Reading<'_>, facts: &mut Facts<'_>) {
 
 /// The noun or name of an actor that the place at `index` describes: "Iranian hackers", "China-based X".
 pub fn described_actor(reading: &Reading<'_>, index: usize) -> Option<usize> {
-    if !reading.is_modifier(index) && !reading.has(index + 1, Class::ORIGIN) {
+    if !reading.is_modifier(index)
+        && !reading.has(index + 1, Class::ORIGIN)
+        && !reading.is(index + 1, &["'s", "’s"])
+    {
         return None;
     }
     for (at, token) in reading.after(index).take(7) {
@@ -39,7 +42,7 @@ pub fn described_actor(reading: &Reading<'_>, index: usize) -> Option<usize> {
         let is_state = token.mention.is_some_and(|mention| {
             matches!(&*reading.mentions[mention].name, "government" | "defense")
         }) && !reading.is(at + 1, &["groups"]);
-        let ends_phrase = !token.is_word()
+        let ends_phrase = !token.is_word() && !token.is_possessive()
             || token.has(
                 Class::FUNCTION
                     | Class::SCENERY
@@ -93,7 +96,6 @@ fn apposed(reading: &Reading<'_>, index: usize) -> Option<Referent> {
 
 /// The word that makes the place at `index` a home: "based in", "operating out of", "backed by".
 fn cue_before(reading: &Reading<'_>, index: usize) -> Option<usize> {
-    
     let mut before = reading
         .before(index)
         .filter(|(_, token)| !token.is(&["the", "out", "mainland"]));

@@ -120,7 +120,11 @@ impl<'a> Reading<'a> {
 
     /// Whether the place at `index` is a language or a theme: "Greek-speaking", "Korean lures".
     pub fn is_scenery(&self, index: usize) -> bool {
-        let ending = self.tokens[index].text.rsplit('-').next().unwrap_or_default();
+        let ending = self.tokens[index]
+            .text
+            .rsplit('-')
+            .next()
+            .unwrap_or_default();
         self.has(index + 1, Class::SCENERY) || lexicon::classes(ending).has(Class::SCENERY)
     }
 

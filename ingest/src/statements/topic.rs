@@ -14,6 +14,8 @@ const OPENING_SENTENCES: usize = 4;
 /// How surely a report about one actor gives it the software that it dwells on, and the techniques that it lists.
 const DWELT_ON: f32 = 0.55;
 const LISTED: f32 = 0.7;
+/// With no wording to go by, the name itself must be beyond doubt.
+const SURE_NAME: f32 = 0.8;
 
 /// The actor, malware and campaign that a report is about, where one stands out.
 pub struct Topic {
@@ -97,7 +99,7 @@ impl Topic {
 
     /// The report's subject of this label.
     pub fn main(&self, label: Label) -> Option<Referent> {
-        self.main[label as usize]
+        self.main.get(label as usize).copied().flatten()
     }
 
     /// The threat that the report's tables of indicators and techniques are of.
@@ -190,7 +192,8 @@ impl Topic {
             }
         }
         let is_enough = |support: isize, software: Referent| {
-            support >= if software.label == Label::Tool { 1 } else { 3 }
+            facts.mentions[software.mention].confidence >= SURE_NAME
+                && support >= if software.label == Label::Tool { 1 } else { 3 }
         };
         let unowned = candidates
             .into_iter()

@@ -49,7 +49,14 @@ pub fn aliases(reading: &mut Reading<'_>, facts: &mut Facts<'_>) {
 
 /// Records what the sentence says is used, attacked, exploited or conducted.
 pub fn relations(reading: &Reading<'_>, focus: &Focus<'_>, facts: &mut Facts<'_>) {
-    if reading.is(reading.tokens.len().wrapping_sub(1), &["?"]) {
+    // A question states nothing, and nor does the title in a citation.
+    let is_citation = reading.named().any(|(index, named)| {
+        named.label == Label::Url
+            && reading.tokens[index].text.starts_with("http")
+            && !reading.tokens[index].text.contains('[')
+            && index + 3 >= reading.tokens.len()
+    });
+    if is_citation || reading.is(reading.tokens.len().wrapping_sub(1), &["?"]) {
         return;
     }
     let hedge = if reading
@@ -211,6 +218,7 @@ impl Rules<'_> {
                     &["via", "through", "using", "with", "as", "in", "alongside"],
                 );
         reading.has(verb, Class::DELIVER)
+            && !reading.has(agent, Class::ACTOR)
             && verb - agent <= 12
             && self.index - verb <= 12
             && !is_variant
@@ -350,8 +358,25 @@ impl Rules<'_> {
         if !self.could_be_a_victim() {
             return Subjects::new();
         }
-        let blockers = Class::SCENERY | Class::ATTRIBUTE | Class::DEFENCE | Class::USE;
-        let verb = governor(reading, index, Class::TARGET | Class::VICTIM, blockers);
+        let blockers = Class::SCENERY | Class::ATTRIBUTE | Class::DEFENCE;
+        let is_means = |verb: &usize| {
+            (*verb..index).any(|at| {
+                reading.is(
+                    at,
+                    &[
+                        "using",
+                        "leveraging",
+                        "use",
+                        "uses",
+                        "used",
+                        "via",
+                        "through",
+                    ],
+                )
+            })
+        };
+        let verb = governor(reading, index, Class::TARGET | Class::VICTIM, blockers)
+            .filter(|verb| !is_means(verb));
         let verb = verb.filter(|&verb| {
             !is_subject(reading, index)
                 || reading.has(verb, Class::VICTIM)
@@ -415,7 +440,10 @@ impl Rules<'_> {
             reading.has(at, Class::ORGANISATION | Class::INDUSTRY)
                 || reading.label(at) == Some(Label::Target)
         };
-        if reading.is_scenery(index) || reading.has(index + 1, Class::MALWARE) || reading.is_compared(index) {
+        if reading.is_scenery(index)
+            || reading.has(index + 1, Class::MALWARE)
+            || reading.is_compared(index)
+        {
             return false;
         }
         if reading.label(index) == Some(Label::Target) {

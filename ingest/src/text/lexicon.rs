@@ -8,7 +8,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 /// A set of word classes.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct Class(u32);
+pub struct Class(u64);
 
 macro_rules! classes {
     ($($(#[$doc:meta])* $name:ident,)*) => {
@@ -65,6 +65,8 @@ classes! {
     SCENERY,
     /// What ties an address or a hash to a threat.
     INDICATOR,
+    /// What makes the name before it no threat's: "the X vulnerability", "X Ltd".
+    BYSTANDER,
     GENERIC,
 }
 

@@ -31,7 +31,7 @@ pub(super) struct LineCollector {
     last_left: f64,
     pen: f64,
     in_superscript: bool,
-after_blank: bool,
+    after_blank: bool,
 }
 
 impl LineCollector {
@@ -80,7 +80,9 @@ impl OutputDev for LineCollector {
             }
             Some(_) if is_blank => {
                 self.after_blank |= !glyph.is_empty();
-                if glyph.is_empty() { self.pen = right; }
+                if glyph.is_empty() {
+                    self.pen = right;
+                }
                 return Ok(());
             }
             Some(line) => {
@@ -89,7 +91,13 @@ impl OutputDev for LineCollector {
                     size < 0.85 * line.size && baseline > line.baseline + 0.15 * line.size;
                 if left - line.right > CELL_GAP * size {
                     line.text.push('\t');
-                } else if left - self.pen > if self.after_blank { BLANK_GAP } else { WORD_GAP } * size || is_superscript != self.in_superscript
+                } else if left - self.pen
+                    > if self.after_blank {
+                        BLANK_GAP
+                    } else {
+                        WORD_GAP
+                    } * size
+                    || is_superscript != self.in_superscript
                 {
                     line.text.push(' ');
                 }
@@ -114,7 +122,7 @@ impl OutputDev for LineCollector {
             }
         }
         self.last_left = left;
-self.after_blank = false;
+        self.after_blank = false;
         // Slight spacing spreads a word's letters; more than that stands for a space.
         let letter_spacing = spacing * scale;
         self.pen = right

@@ -53,14 +53,39 @@ fn margin_keys(page: &[Line]) -> Vec<Option<(String, i64)>> {
 
 /// The first run of lines in a page's largest type, and its subtitle if it is no title alone.
 pub(super) fn largest_text(page: &[Line]) -> Option<String> {
-    let has_words = |line: &&Line| line.text.split(' ').any(|word| word.chars().filter(|c| c.is_alphabetic()).count() >= 3) && !line.text.starts_with("TLP");
-    let largest = page.iter().filter(has_words).map(|line| line.size).max_by(f64::total_cmp)?;
-    let lines: Vec<_> = page.iter().filter(has_words).skip_while(|line| line.size < 0.92 * largest).collect();
-    let runs = lines.chunk_by(|one, other| (one.size - other.size).abs() < 0.08 * one.size).take_while(|run| run.len() <= 6);
-    let mut runs = runs.map(|run| run.iter().map(|line| line.text.as_str()).collect::<Vec<_>>().join(" "));
+    let has_words = |line: &&Line| {
+        line.text
+            .split(' ')
+            .any(|word| word.chars().filter(|c| c.is_alphabetic()).count() >= 3)
+            && !line.text.starts_with("TLP")
+    };
+    let largest = page
+        .iter()
+        .filter(has_words)
+        .map(|line| line.size)
+        .max_by(f64::total_cmp)?;
+    let lines: Vec<_> = page
+        .iter()
+        .filter(has_words)
+        .skip_while(|line| line.size < 0.92 * largest)
+        .collect();
+    let runs = lines
+        .chunk_by(|one, other| (one.size - other.size).abs() < 0.08 * one.size)
+        .take_while(|run| run.len() <= 6);
+    let mut runs = runs.map(|run| {
+        run.iter()
+            .map(|line| line.text.as_str())
+            .collect::<Vec<_>>()
+            .join(" ")
+    });
     let title = runs.next()?;
-    let subtitle = runs.next().filter(|subtitle| subtitle.len() < 120 && (title.ends_with(':') || title.split(' ').count() < 3));
-    Some(subtitle.map_or_else(|| title.clone(), |subtitle| format!("{}: {subtitle}", title.trim_end_matches(':'))))
+    let subtitle = runs.next().filter(|subtitle| {
+        subtitle.len() < 120 && (title.ends_with(':') || title.split(' ').count() < 3)
+    });
+    Some(subtitle.map_or_else(
+        || title.clone(),
+        |subtitle| format!("{}: {subtitle}", title.trim_end_matches(':')),
+    ))
 }
 
 /// The text of the pages. A sentence that runs over a page's end stays whole, on the page where it began.
