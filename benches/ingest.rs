@@ -1,3 +1,103 @@
-//! Benchmarks: ingest.
+//! Times each stage of extraction, on the sample reports or, with `QUIPU_SHARED`, on real ones.
 
-fn main() {}
+use std::hint::black_box;
+use std::ops::ControlFlow;
+use std::path::{Path, PathBuf};
+
+use criterion::{Criterion, SamplingMode, Throughput, criterion_group, criterion_main};
+use quipu_ingest::{Document, Input, Report, extract, list_inputs};
+use quipu_ml::{Tagger, TaggerOptions};
+
+/// Of the real reports, one in this many is used.
+const REAL_REPORT_STEP: usize = 10;
+
+fn files() -> Vec<(String, Vec<u8>)> {
+    let (folders, step) = match std::env::var_os("QUIPU_SHARED").map(PathBuf::from) {
+        Some(shared) => (
+            ["pdf", "html", "text"]
+                .map(|kind| shared.join("reports").join(kind))
+                .to_vec(),
+            REAL_REPORT_STEP,
+        ),
+        None => (
+            vec![Path::new(env!("CARGO_MANIFEST_DIR")).join("examples/reports")],
+            1,
+        ),
+    };
+    let paths = list_inputs(&folders)
+        .into_iter()
+        .step_by(step)
+        .map(|input| input.source());
+    paths
+        .map(|path| (path.clone(), std::fs::read(path).unwrap()))
+        .collect()
+}
+
+fn stages(criterion: &mut Criterion) {
+    let files = files();
+    let tagger = Tagger::load(&TaggerOptions::default(), &|_| {}).unwrap();
+    let mut group = criterion.benchmark_group("ingest");
+    group.sample_size(10).sampling_mode(SamplingMode::Flat);
+
+    for format in ["pdf", "html", "txt"] {
+        let alike = || files.iter().filter(|(name, _)| name.ends_with(format));
+        group.throughput(Throughput::Bytes(
+            alike().map(|(_, bytes)| bytes.len() as u64).sum(),
+        ));
+        group.bench_function(format!("read {format}"), |bencher| {
+            bencher.iter(|| {
+                alike()
+                    .filter_map(|(name, bytes)| Document::read(name, bytes).ok())
+                    .count()
+            });
+        });
+    }
+
+    // From here on, throughput is in bytes of clean text.
+    let documents: Vec<_> = files
+        .iter()
+        .filter_map(|(name, bytes)| Document::read(name, bytes).ok())
+        .collect();
+    let tag = |document: &Document| {
+        tagger
+            .tag(
+                &Report::new(document.clone())
+                    .sentences_to_tag()
+                    .collect::<Vec<_>>(),
+            )
+            .unwrap()
+    };
+    let spans: Vec<_> = documents.iter().map(tag).collect();
+    group.throughput(Throughput::Bytes(
+        documents
+            .iter()
+            .map(|document| document.text.len() as u64)
+            .sum(),
+    ));
+    group.bench_function("rules", |bencher| {
+        bencher.iter(|| {
+            for (document, spans) in documents.iter().zip(&spans) {
+                black_box(Report::new(document.clone()).into_evidence(
+                    String::new(),
+                    String::new(),
+                    spans.iter().map(Vec::as_slice),
+                ));
+            }
+        });
+    });
+    group.bench_function("everything", |bencher| {
+        bencher.iter(|| {
+            let inputs = files
+                .iter()
+                .cloned()
+                .map(|(source, bytes)| Input::Bytes { source, bytes });
+            extract(inputs.collect(), &tagger, &|_| false, |_| {
+                ControlFlow::<()>::Continue(())
+            })
+            .unwrap()
+        });
+    });
+}
+
+criterion_group!(benches, stages);
+criterion_main!(benches);

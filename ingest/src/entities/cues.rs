@@ -14,11 +14,14 @@ const BY_FORM: f32 = 0.95;
 const BY_WORDING: f32 = 0.75;
 /// The weight, beside the tagger's confidence, of a noun that says what a name is, and of a role
 /// that suggests it.
-const TELLING: f32 = 0.9;
+const TELLING: f32 = 0.95;
 const SUGGESTIVE: f32 = 0.7;
 
 /// The weight of the label of the next name in a list.
 const NEIGHBOURLY: f32 = 0.25;
+
+/// The most tokens from a plural noun to one of its examples.
+const LONGEST_LIST: usize = 24;
 
 static DESIGNATOR: LazyLock<Regex> = LazyLock::new(|| {
     pattern(concat!(
@@ -133,6 +136,36 @@ fn kind_being_named(before: &[Token<'_>]) -> Option<Label> {
     kind(before.iter().rev().take(6).find(|token| !leads_on(token))?)
 }
 
+/// The label of the examples that `before` leads up to, as in "tools such as X, Y and".
+fn kind_being_listed(before: &[Token<'_>]) -> Option<Label> {
+    let is_listed = |token: &Token<'_>| {
+        token.mention.is_some() || token.separates() || token.text.contains(char::is_uppercase)
+    };
+    let listed = before
+        .iter()
+        .rev()
+        .take(LONGEST_LIST)
+        .take_while(|token| is_listed(token))
+        .count();
+    let noun = match &before[..before.len() - listed] {
+        _ if listed > 0 && !before[before.len() - 1].separates() => return None,
+        [.., noun, comma, such, as_]
+            if comma.is(&[","]) && such.is(&["such"]) && as_.is(&["as"]) =>
+        {
+            noun
+        }
+        [.., noun, such, as_] if such.is(&["such", "known"]) && as_.is(&["as"]) => noun,
+        [.., noun, comma, opener] if comma.is(&[","]) && opener.is(&["including", "like"]) => noun,
+        [.., noun, opener] if opener.is(&["including", "like", ":"]) => noun,
+        _ => return None,
+    };
+    kind(noun).filter(|&label| {
+        label != Label::Campaign
+            && noun.text.ends_with('s')
+            && noun.text.starts_with(char::is_lowercase)
+    })
+}
+
 /// Names that the wording introduces: "a backdoor that we call X", "Y, also known as Z", "the W stealer".
 pub(super) fn introduced(tokens: &[Token<'_>], proposals: &Claims) -> Vec<Found> {
     let label_of = |token: &Token<'_>| token.mention.map(|start| proposals.0[&start].label);
@@ -162,6 +195,14 @@ pub(super) fn introduced(tokens: &[Token<'_>], proposals: &Claims) -> Vec<Found>
             kind_being_named(&tokens[..index]).filter(|&label| label != Label::Tool)
         {
             introduce(name, label);
+        } else if let Some(label) = kind_being_listed(&tokens[..index]) {
+            // "Groups" are of anything, and a name that describes a noun is no item of the list.
+            let ends_item = tokens
+                .get(index + name.len())
+                .is_none_or(|next| !next.is_word() || next.has(Class::FUNCTION));
+            if label != Label::ThreatActor && ends_item {
+                introduce(name, label);
+            }
         } else if tokens[index - 1].is(&["the"])
             && name
                 .iter()
@@ -208,10 +249,14 @@ pub(super) fn hint(tokens: &[Token<'_>], index: usize, next: &str) -> Option<Hin
     // "X tools" and "X campaign" may be anyone's, and "the X backdoor" or "the X group" may not.
     let adjacent = kind_of_phrase(after).or_else(|| kind(before.last()?));
     let adjacent = adjacent.filter(|label| matches!(label, Label::ThreatActor | Label::Malware));
-    if let Some(label) = adjacent
+    let is_the_group = index == 0
+        && ["The group ", "This group ", "The gang "]
+            .iter()
+            .any(|words| next.starts_with(words));
+    let told = adjacent
         .or_else(|| kind_being_named(before))
-        .or_else(|| defined_as(after))
-    {
+        .or_else(|| defined_as(after));
+    if let Some(label) = told.or(is_the_group.then_some(Label::ThreatActor)) {
         return Some(Hint {
             label,
             weight: TELLING,
@@ -237,20 +282,34 @@ pub(super) fn hint(tokens: &[Token<'_>], index: usize, next: &str) -> Option<Hin
     }) && verb.iter().take(7).any(|token| token.mention.is_some());
     let is_agent = matches!(before, [.., verb, by] if by.is(&["by"]) && verb.is(&["used", "run", "conducted", "operated", "developed", "out", "led", "created", "orchestrated"]))
         || matches!(before, [.., verb, to] if to.is(&["to"]) && verb.is(&["attributed"]));
-    let is_the_group = index == 0
-        && ["The group ", "This group ", "The gang "]
-            .iter()
-            .any(|words| next.starts_with(words));
+    let has_habits = after
+        .iter()
+        .find(|token| !token.is_possessive())
+        .is_some_and(|noun| {
+            noun.has(Class::ARSENAL)
+                || noun.is(&[
+                    "operations",
+                    "activity",
+                    "tactics",
+                    "tradecraft",
+                    "TTPs",
+                    "members",
+                ])
+        });
     let is_run = before
         .last()
-        .is_some_and(|verb| verb.is(&["ran", "running"]));
-    let role = (uses_software || is_agent || is_the_group)
+        .is_some_and(|word| word.is(&["ran", "running", "tool", "utility"]))
+        || after
+            .first()
+            .is_some_and(|noun| noun.is(&["utility", "framework", "scanner"]));
+    let role = (uses_software || is_agent || has_habits)
         .then_some(Label::ThreatActor)
         .or(is_run.then_some(Label::Tool));
-    role.map(|label| Hint {
-        label,
-        weight: SUGGESTIVE,
-    })
+    role.or_else(|| kind_being_listed(before))
+        .map(|label| Hint {
+            label,
+            weight: SUGGESTIVE,
+        })
 }
 
 /// The kind in "X is a modular backdoor" or "X, an espionage group".

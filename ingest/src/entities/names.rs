@@ -18,7 +18,7 @@ use crate::text::tokens::Token;
 /// A name is believed when the report's support for it comes to this much. A long report has many
 /// chances to repeat a name and many to mislead the tagger, so there it needs more.
 const LEAST_SUPPORT: f32 = 0.45;
-const LEAST_SUPPORT_AT_LENGTH: f32 = 0.8;
+const LEAST_SUPPORT_AT_LENGTH: f32 = 0.7;
 const LONG_REPORT_SENTENCES: usize = 30;
 /// What counts against a name: a place where the tagger saw it and took it for none, and a noun
 /// that makes it something else.
@@ -222,19 +222,22 @@ fn settle(text: &str, occurrences: &[Occurrence], least_support: f32) -> Vec<Fou
         .iter()
         .filter(|occurrence| !is_lower(occurrence) || occurrence.proposal.is_some())
         .collect();
-    let mut votes = [0.0_f32; Label::NAMED.len()];
+    let (mut tagged, mut hinted) = ([0.0_f32; Label::NAMED.len()], [0.0_f32; Label::NAMED.len()]);
     let (mut best, mut support) = (0.0_f32, 0.0);
     for occurrence in &counted {
         if let Some((label, confidence)) = occurrence.proposal {
-            votes[label as usize] += confidence;
+            tagged[label as usize] += confidence;
             best = best.max(confidence);
             support += confidence;
         }
         for hint in occurrence.hint.iter().chain(&occurrence.company) {
-            votes[hint.label as usize] += hint.weight;
+            hinted[hint.label as usize] += hint.weight;
             support += hint.weight / 2.0;
         }
     }
+    // The tagger repeats its mistake at every mention, so its later votes count for less.
+    let votes: [f32; Label::NAMED.len()] =
+        std::array::from_fn(|label| tagged[label].min(tagged[label].sqrt()) + hinted[label]);
     let is_designated = counted
         .iter()
         .any(|occurrence| cues::is_designator(spelling(occurrence)));

@@ -64,15 +64,16 @@ pub(super) fn tidy(text: &str, mut found: Found) -> Option<Found> {
         && !lexicon::is_product(spelling)
         && !is_hex
         && !is_label_or_call(spelling)
-        && !is_file;
+        && !is_file
+        && !text[..start].ends_with('\\');
     is_name.then_some(found)
 }
 
 /// Whether it is a scanner's verdict, a Windows function or a response team.
 fn is_label_or_call(spelling: &str) -> bool {
-    const VERBS: [&str; 20] = [
+    const VERBS: [&str; 19] = [
         "Get", "Set", "Create", "Virtual", "Write", "Read", "Reg", "Nt", "Zw", "Rtl", "Open",
-        "Load", "Query", "Enum", "Internet", "Http", "Find", "Is", "WSA", "WinHttp",
+        "Load", "Query", "Enum", "Internet", "Find", "Is", "WSA", "WinHttp",
     ];
     let is_call = VERBS
         .iter()

@@ -15,7 +15,7 @@ const OPENING_SENTENCES: usize = 4;
 const DWELT_ON: f32 = 0.55;
 const LISTED: f32 = 0.7;
 /// With no wording to go by, the name itself must be beyond doubt.
-const SURE_NAME: f32 = 0.8;
+const SURE_NAME: f32 = 0.7;
 
 /// The actor, malware and campaign that a report is about, where one stands out.
 pub struct Topic {
@@ -164,6 +164,8 @@ impl Topic {
             let is_about_others = reading.named().any(|(_, named)| is_other_actor(named))
                 || (0..reading.tokens.len()).any(|index| {
                     reading.has(index, Class::COMPARISON) && is_barrier(reading, index)
+                        || reading.has(index, Class::REPORTER)
+                            && reading.has(index + 1, Class::USE | Class::DEFENCE)
                 });
             let names_user = reading
                 .referents

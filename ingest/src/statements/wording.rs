@@ -173,9 +173,9 @@ impl Rules<'_> {
                     .map(|subject| (subject, STATED)),
             );
             let mut found = self.passive_agents(verb);
-            found.retain(|(_, agent)| {
-                agent.label != Label::Malware || reading.has(verb, Class::DELIVER)
-            });
+            let can_deliver =
+                |at| reading.has(verb, Class::DELIVER) && !reading.has(at, Class::ACTOR);
+            found.retain(|&(at, agent)| agent.label != Label::Malware || can_deliver(at));
             if reading.has(verb, Class::ARSENAL) {
                 found.extend(
                     owner(reading, verb)

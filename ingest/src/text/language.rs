@@ -2,6 +2,8 @@
 
 use whatlang::{Lang, Script};
 
+use super::lexicon;
+
 /// Words that English prose is full of, and that its neighbours lack.
 const ENGLISH: [&str; 16] = [
     "the", "and", "of", "to", "that", "with", "this", "from", "by", "are", "which", "have", "it",
@@ -57,7 +59,15 @@ pub fn foreign<'a>(sentences: impl Iterator<Item = &'a str>) -> Option<&'static 
     } else {
         &sample
     })?;
-    let is_sure = detected.is_reliable() || detected.script() != Script::Latin;
+    // A short text may leave the detector between Spanish and Portuguese, with no English word in it.
+    let has_english_word = || {
+        sample
+            .split(' ')
+            .any(|word| word.len() > 2 && !lexicon::classes(word).is_empty())
+    };
+    let is_sure = detected.is_reliable()
+        || detected.script() != Script::Latin
+        || sample.len() > 100 && !has_english_word();
     (is_sure && detected.lang() != Lang::Eng).then(|| detected.lang().eng_name())
 }
 

@@ -1,0 +1,114 @@
+//! What the rules add to the model's spans, and what they take away.
+
+use quipu_ingest::{Document, Report, Warning};
+
+use crate::{NAMES, Names, evidence, evidence_of, mentions};
+
+fn tagged(text: &str, names: &[(&str, &str)]) -> Vec<String> {
+    mentions(&evidence_of(
+        Document::from_text(text.into()),
+        &Names(names),
+    ))
+}
+
+#[test]
+fn a_name_found_once_is_found_everywhere_under_one_label() {
+    let found = tagged(
+        "The Quill backdoor is new. Quill hides well. We saw QUILL twice.\nid=4;\tx=Z\tQuill",
+        &[("Quill", "Malware"), ("QUILL", "ThreatActor")],
+    );
+    assert_eq!(found, ["Malware Quill"; 4]);
+}
+
+#[test]
+fn a_name_that_is_also_a_word_is_found_by_its_capital() {
+    assert_eq!(
+        mentions(&evidence(
+            "Dusk starts at dusk. C:\\Dusk\\Dusk.dll is its file."
+        )),
+        ["Malware Dusk"]
+    );
+}
+
+#[test]
+fn numbered_actors_have_one_spelling() {
+    assert_eq!(
+        tagged(
+            "Both FIN 8 and UNC-1151 came before APT-C-23 and tactic TA0001.",
+            &[]
+        ),
+        [
+            "ThreatActor FIN8",
+            "ThreatActor UNC1151",
+            "ThreatActor APT-C-23"
+        ]
+    );
+}
+
+#[test]
+fn generic_words_products_and_files_are_no_threats() {
+    let slips = [
+        ("Remote Access Trojan", "Malware"),
+        ("Windows", "Tool"),
+        ("Kaspersky", "ThreatActor"),
+        ("svc.dll", "Malware"),
+        ("Google", "Target"),
+    ];
+    assert_eq!(
+        tagged(
+            "Kaspersky and Google saw a Remote Access Trojan, svc.dll, on Windows.",
+            &slips
+        ),
+        [""; 0]
+    );
+}
+
+#[test]
+fn wording_introduces_names_that_the_model_missed() {
+    assert_eq!(
+        mentions(&evidence(
+            "Red Kite (aka Iron Gull) has a backdoor that we call Thistle."
+        )),
+        [
+            "ThreatActor Red Kite",
+            "ThreatActor Iron Gull",
+            "Malware Thistle"
+        ]
+    );
+    assert_eq!(
+        tagged("We told of Operation Quiet River last year.", &[]),
+        ["Campaign Operation Quiet River"]
+    );
+}
+
+#[test]
+fn places_and_sectors_get_canonical_names() {
+    assert_eq!(
+        tagged(
+            "Dutch and U.K. firms in the banking, oil and gas, and telco sectors told us of it.",
+            &[]
+        ),
+        [
+            "Location Netherlands",
+            "Location United Kingdom",
+            "Target financial-services",
+            "Target energy",
+            "Target telecommunications"
+        ]
+    );
+    assert_eq!(
+        tagged("US-CERT says the media player wastes energy.", &[]),
+        [""; 0]
+    );
+}
+
+#[test]
+fn another_language_gives_only_observables() {
+    let text = "Der Angreifer Red Kite verschickte im Sommer viele gefälschte Rechnungen, die eine Verbindung zu 192.0.2.7 aufbauten und danach weitere Dateien nachluden.";
+    let document = Document::from_text(text.into());
+    assert_eq!(
+        Report::new(document.clone()).warnings(),
+        [Warning::UnknownLanguage("German")]
+    );
+    assert_eq!(mentions(&evidence_of(document, &NAMES)), ["IPv4 192.0.2.7"]);
+}

@@ -1,0 +1,187 @@
+//! Which wordings state a fact, and which only put two names side by side.
+
+use std::collections::BTreeSet;
+
+use crate::evidence;
+
+#[track_caller]
+fn states(text: &str, expected: &[&str]) {
+    let triples = evidence(text).triples;
+    let found: BTreeSet<_> = triples
+        .iter()
+        .map(|fact| format!("{} {} {}", fact.subject, fact.relation, fact.object))
+        .collect();
+    assert_eq!(
+        found,
+        expected.iter().map(|&fact| fact.to_owned()).collect(),
+        "in {text:?}"
+    );
+}
+
+#[test]
+fn use_is_stated_in_many_ways() {
+    for text in [
+        "Red Kite has recently deployed a new version of Nettle.",
+        "Nettle is a backdoor that has been used only by the Red Kite group.",
+        "We took apart Red Kite's newest implant, Nettle.",
+        "Nettle, which Red Kite uses for access, is small.",
+        "Nettle has been attributed to Red Kite.",
+        "Red Kite is the group behind Nettle.",
+    ] {
+        states(text, &["Red Kite hasAssociatedMalware Nettle"]);
+    }
+}
+
+#[test]
+fn lists_are_shared_out() {
+    states(
+        "Red Kite and Blue Fox both use Nettle and Pliers.",
+        &[
+            "Red Kite hasAssociatedMalware Nettle",
+            "Red Kite usesTool Pliers",
+            "Blue Fox hasAssociatedMalware Nettle",
+            "Blue Fox usesTool Pliers",
+        ],
+    );
+    states(
+        "Red Kite ran Nettle, while Blue Fox ran Dusk.",
+        &[
+            "Red Kite hasAssociatedMalware Nettle",
+            "Blue Fox hasAssociatedMalware Dusk",
+        ],
+    );
+}
+
+#[test]
+fn denials_questions_and_co_mentions_state_nothing() {
+    for text in [
+        "Red Kite has never used Nettle.",
+        "There is no sign that Nettle was deployed by Red Kite.",
+        "Did Red Kite use Nettle?",
+        "Our talk covers Red Kite and then Nettle.",
+        "Red Kite did not target banks.",
+        "To study Red Kite, we ran Pliers.",
+    ] {
+        states(text, &[]);
+    }
+}
+
+#[test]
+fn comparisons_give_nothing_to_the_other_side() {
+    states(
+        "Unlike Blue Fox, Red Kite uses Nettle.",
+        &["Red Kite hasAssociatedMalware Nettle"],
+    );
+    states(
+        "Red Kite uses Nettle, which resembles Dusk.",
+        &["Red Kite hasAssociatedMalware Nettle"],
+    );
+}
+
+#[test]
+fn references_reach_back_and_are_less_sure() {
+    let text = "Red Kite uses Dusk. The group also ran Pliers. It targets hospitals.";
+    states(
+        text,
+        &[
+            "Red Kite hasAssociatedMalware Dusk",
+            "Red Kite usesTool Pliers",
+            "Red Kite hasTargetedField healthcare",
+        ],
+    );
+    let confidences: Vec<_> = evidence(text)
+        .triples
+        .iter()
+        .map(|fact| fact.confidence)
+        .collect();
+    assert!(confidences.is_sorted_by(|a, b| a > b), "{confidences:?}");
+}
+
+#[test]
+fn a_report_about_one_actor_gives_it_the_malware_that_it_dwells_on() {
+    let text = "Red Kite is back after a long and quiet summer of rest.\nNettle is a small program with a plain and simple design.\nNettle keeps a log.\nNettle sleeps a lot.";
+    states(text, &["Red Kite hasAssociatedMalware Nettle"]);
+}
+
+#[test]
+fn one_malware_delivers_another() {
+    states("Dusk then downloads Nettle.", &["Dusk delivers Nettle"]);
+    states("Nettle is dropped by Dusk.", &["Dusk delivers Nettle"]);
+    states("Ember kills Nettle and Dusk.", &[]);
+}
+
+#[test]
+fn origin_is_not_victim() {
+    states(
+        "The Brazil-based group Red Kite breached Chilean insurers.",
+        &[
+            "Red Kite originatesFrom Brazil",
+            "Red Kite targetsLocation Chile",
+            "Red Kite hasTargetedField insurance",
+        ],
+    );
+    states(
+        "Red Kite targets companies based in Peru.",
+        &["Red Kite targetsLocation Peru"],
+    );
+    states(
+        "Red Kite, a Spanish-speaking group, attacks with lures about Peru.",
+        &[],
+    );
+}
+
+#[test]
+fn a_sector_word_in_another_sense_is_no_victim() {
+    states("Red Kite targets the media player and bank accounts.", &[]);
+    states(
+        "Energy and mining firms were hit by Ember.",
+        &[
+            "Ember hasTargetedField energy",
+            "Ember hasTargetedField mining",
+        ],
+    );
+}
+
+#[test]
+fn aliases_attach_to_the_first_name() {
+    states(
+        "Red Kite, also known as Blue Fox or APT99, exploited CVE-2020-0601.",
+        &[
+            "Red Kite hasAlias Blue Fox",
+            "Red Kite hasAlias APT99",
+            "Red Kite exploits CVE-2020-0601",
+        ],
+    );
+}
+
+#[test]
+fn campaigns_have_actors_and_software() {
+    states(
+        "During Operation Snow, Red Kite installed Nettle.",
+        &[
+            "Red Kite hasAssociatedCampaign Operation Snow",
+            "Red Kite hasAssociatedMalware Nettle",
+            "Operation Snow usesMalware Nettle",
+        ],
+    );
+}
+
+#[test]
+fn an_observable_indicates_only_where_the_report_says_so() {
+    states(
+        "Nettle beacons to c2.example[.]net once an hour.",
+        &["c2.example.net indicates Nettle"],
+    );
+    states(
+        "Nettle connects to google.com and to 10.0.0.1 as a test.",
+        &[],
+    );
+    states(
+        "Our notes on Nettle are at https://blog.example.org/notes for you.",
+        &[],
+    );
+    states(
+        "Nettle is back.\nNettle is new.\nNettle is not Dusk.\nIndicators of compromise\n192.0.2.8\n192.0.2.9\tDusk C2\nReferences\nexample.org",
+        &["192.0.2.8 indicates Nettle", "192.0.2.9 indicates Dusk"],
+    );
+}
