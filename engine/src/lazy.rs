@@ -94,18 +94,15 @@ impl<T> Clone for Flattened<T> {
     }
 }
 
-/// Answers about the graph, each kept with a count of the writes that it took into account.
-pub(crate) struct Answers<K, V>(Mutex<FxHashMap<K, (u64, V)>>);
+/// Answers about the graph, kept so that they need only be brought up to date.
+pub(crate) struct Answers<K, V>(Mutex<FxHashMap<K, V>>);
 
 impl<K: Eq + Hash, V: Copy> Answers<K, V> {
-    pub fn get(&self, question: K, writes: u64, work_out: impl FnOnce() -> Result<V>) -> Result<V> {
-        if let Some(&(then, answer)) = lock(&self.0).get(&question)
-            && then == writes
-        {
-            return Ok(answer);
-        }
-        let answer = work_out()?;
-        lock(&self.0).insert(question, (writes, answer));
+    /// `revise` is given the last answer to the question, if there is one.
+    pub fn revise(&self, question: K, revise: impl FnOnce(Option<V>) -> Result<V>) -> Result<V> {
+        let last = lock(&self.0).get(&question).copied();
+        let answer = revise(last)?;
+        lock(&self.0).insert(question, answer);
         Ok(answer)
     }
 }

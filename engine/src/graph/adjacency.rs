@@ -1,15 +1,16 @@
 //! One type's edges across layers.
 
 use std::collections::BTreeSet;
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 
 use rustc_hash::FxHashSet;
 
+use super::coverage::Survey;
 use super::csr::{Csr, Neighbours, OwnedCsr, RowStarts};
 use super::set::LayeredSet;
 use crate::lazy::{Answers, Flattened};
 use crate::segment::edges::StoredEdges;
-use crate::{Direction, Edge, Graph, LabelId, Mask, Node, Result};
+use crate::{Direction, Edge, Graph, LabelId, Mask, Node, Result, TypeId};
 
 #[derive(Clone, Default)]
 pub(crate) struct LayeredEdges {
@@ -23,7 +24,7 @@ pub(crate) struct LayeredEdges {
     /// Every node that has had an entry in `recent`, which is quicker to ask.
     recent_nodes: [FxHashSet<Node>; 2],
     flattened: [Flattened<OwnedCsr>; 2],
-    coverage: Answers<(Direction, LabelId), Coverage>,
+    pub(super) coverage: Answers<(Direction, LabelId), Survey>,
 }
 
 impl LayeredEdges {
@@ -84,39 +85,35 @@ impl LayeredEdges {
     }
 }
 
-/// How many of the nodes that some edges lead to have a label.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Coverage {
-    /// Certainly none, or there are no edges.
-    None,
-    /// Perhaps some.
-    Some,
-    /// Certainly all, so the label needs no test.
-    All,
-}
-
 /// One type's edges in one direction.
 ///
 /// Use its own methods for a few nodes, or between writes, and [`Adjacency::csr`] to visit a good
 /// share of the type.
 #[derive(Clone, Copy)]
 pub struct Adjacency<'a> {
-    graph: &'a Graph,
-    edges: &'a LayeredEdges,
-    direction: Direction,
+    pub(super) graph: &'a Graph,
+    pub(super) edge_type: TypeId,
+    pub(super) edges: &'a LayeredEdges,
+    pub(super) direction: Direction,
     /// The one segment that has all the edges, if it is that simple.
     only: Option<&'a StoredEdges>,
 }
 
 impl<'a> Adjacency<'a> {
     #[inline]
-    pub(crate) fn new(graph: &'a Graph, edges: &'a LayeredEdges, direction: Direction) -> Self {
+    pub(crate) fn new(graph: &'a Graph, edge_type: TypeId, direction: Direction) -> Self {
+        static EMPTY: LazyLock<LayeredEdges> = LazyLock::new(Default::default);
+        let edges = graph
+            .types
+            .get(edge_type.0 as usize)
+            .unwrap_or_else(|| &EMPTY);
         let only = match &edges.stored[..] {
             [part] if edges.recent[0].is_empty() && edges.deleted.is_untouched() => Some(&**part),
             _ => None,
         };
         Self {
             graph,
+            edge_type,
             edges,
             direction,
             only,
@@ -186,17 +183,6 @@ impl<'a> Adjacency<'a> {
         self.edges
             .len()
             .min((stored + self.edges.recent[0].len()) as u64)
-    }
-
-    /// Whether the neighbours have a label. The first call after a write may pass over them all.
-    pub fn coverage(&self, label: LabelId) -> Result<Coverage> {
-        let members = self.graph.label_set(label);
-        let writes = members.writes + self.edges.created;
-        self.edges
-            .coverage
-            .get((self.direction, label), writes, || {
-                self.measure_coverage(members.get()?)
-            })
     }
 
     /// The whole adjacency as plain arrays, whose reads cannot fail. The first call verifies them
@@ -287,36 +273,5 @@ impl<'a> Adjacency<'a> {
         // A hub's row costs as much as many small ones.
         self.flattened().pays_off(pairs.len() / 8, 0);
         Ok(Neighbours::owned(pairs))
-    }
-
-    fn measure_coverage(&self, members: &roaring::RoaringBitmap) -> Result<Coverage> {
-        let far = self.direction.reverse();
-        let mask = std::cell::LazyCell::new(|| Mask::new(members));
-        let deleted = self.graph.deleted_nodes.get()?;
-        // Whether a neighbour outside the label, and one inside it, has been seen.
-        let mut seen = [false; 2];
-        let note = |seen: &mut [bool; 2], node| {
-            let member = mask.contains(node);
-            seen[usize::from(member)] |= member || !deleted.contains(node);
-            if *seen == [true; 2] { Err(()) } else { Ok(()) }
-        };
-        for part in &self.edges.stored {
-            let rows = part.rows(far);
-            let _both_seen = match members.range_cardinality(rows.span()) {
-                0 => note(&mut seen, Node::MAX),
-                count if count == rows.span().len() as u64 => note(&mut seen, rows.span().start),
-                _ => rows
-                    .load(&part.blocks)?
-                    .try_for_each(|_, node| note(&mut seen, node)),
-            };
-        }
-        let _both_seen = self.edges.recent[far as usize]
-            .iter()
-            .try_for_each(|[node, ..]| note(&mut seen, *node));
-        Ok(match seen {
-            [_, false] => Coverage::None,
-            [true, true] => Coverage::Some,
-            [false, true] => Coverage::All,
-        })
     }
 }

@@ -28,8 +28,8 @@ pub(crate) struct LayeredColumn {
     recent_index: OnceLock<BTreeSet<[u32; 2]>>,
     flattened: Flattened<Numbers>,
     pub writes: u64,
-    /// Of [`Graph::is_unique`].
-    pub unique: Answers<LabelId, bool>,
+    /// Of [`Graph::is_unique`], each with a count of the writes that it took into account.
+    pub unique: Answers<LabelId, (u64, bool)>,
 }
 
 /// A column of one numeric type, with its layers applied.

@@ -5,6 +5,7 @@
 
 pub(crate) mod adjacency;
 pub(crate) mod column;
+pub(crate) mod coverage;
 pub(crate) mod csr;
 pub(crate) mod merge;
 pub(crate) mod op;
@@ -354,14 +355,7 @@ impl Graph {
     /// One type's edges in one direction. The handle costs nothing to make.
     #[inline]
     pub fn adjacency(&self, edge_type: TypeId, direction: Direction) -> Adjacency<'_> {
-        static EMPTY: LazyLock<LayeredEdges> = LazyLock::new(Default::default);
-        Adjacency::new(
-            self,
-            self.types
-                .get(edge_type.0 as usize)
-                .unwrap_or_else(|| &EMPTY),
-            direction,
-        )
+        Adjacency::new(self, edge_type, direction)
     }
 
     /// A node's edges of every type in one direction, as (type, neighbour, edge).

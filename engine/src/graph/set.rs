@@ -14,8 +14,8 @@ pub(crate) struct LayeredSet {
     removed: RoaringBitmap,
     /// All layers applied. Writes keep it up to date.
     current: Lazy<RoaringBitmap>,
-    /// How many writes it has had, so that a cache can tell that it is stale.
-    pub writes: u64,
+    /// The position of each write, in order, so that a cache can catch up.
+    pub edits: Vec<u32>,
 }
 
 impl LayeredSet {
@@ -38,7 +38,7 @@ impl LayeredSet {
 
     #[inline]
     pub fn is_untouched(&self) -> bool {
-        self.writes == 0 && self.stored.is_empty()
+        self.edits.is_empty() && self.stored.is_empty()
     }
 
     pub fn set(&mut self, position: u32, member: bool) {
@@ -54,7 +54,7 @@ impl LayeredSet {
         if let Some(current) = self.current.get_mut() {
             assign(current, member);
         }
-        self.writes += 1;
+        self.edits.push(position);
     }
 
     /// What the layers from a generation on add, and what they remove.

@@ -22,11 +22,12 @@ impl Graph {
             return Ok(true);
         }
         let (column, members) = (self.node_column(key), self.label_set(label));
-        let writes = members.writes + column.layers.writes;
-        column
-            .layers
-            .unique
-            .get(label, writes, || column.identifies(members.get()?))
+        let writes = members.edits.len() as u64 + column.layers.writes;
+        let (_, unique) = column.layers.unique.revise(label, |last| match last {
+            Some(last @ (then, _)) if then == writes => Ok(last),
+            _ => Ok((writes, column.identifies(members.get()?)?)),
+        })?;
+        Ok(unique)
     }
 }
 

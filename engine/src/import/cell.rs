@@ -139,6 +139,17 @@ fn decimal_comma(text: &str) -> Result<f64, &'static str> {
 
 /// Respells a leading date such as 31/01/2021 or 2021/1/31 in ISO 8601, if it can mean only one day.
 fn iso_date(text: &str) -> Result<String, &'static str> {
+    // A month's name leaves no doubt, as long as the year is written in full.
+    let formats = ["%d %b %Y", "%d %B %Y", "%d-%b-%Y", "%b %d, %Y", "%B %d, %Y"];
+    let named = formats
+        .iter()
+        .filter(|_| text.contains(|letter: char| letter.is_ascii_lowercase()));
+    if let Some(date) = named
+        .filter_map(|format| civil::Date::strptime(format, text).ok())
+        .find(|date| date.year() >= 1000)
+    {
+        return Ok(date.to_string());
+    }
     let (date, rest) = text.split_at(text.find([' ', 'T']).unwrap_or(text.len()));
     let parts: Vec<_> = date
         .split(['/', '.', '-'])

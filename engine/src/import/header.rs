@@ -58,10 +58,12 @@ impl Header {
                 let mut records = Records {
                     text: head,
                     delimiter,
+                    padded: false,
                     offset,
                     line,
                 };
                 records.read(&mut fields).ok()?;
+                records.padded = fields.iter().any(|field| field.text.starts_with(' '));
                 let texts: Vec<_> = fields
                     .iter()
                     .map(|field| field.text.trim().to_owned())

@@ -276,6 +276,9 @@ impl Parser<'_> {
         }
         let row = chunk.row_groups.len() as u32;
         let mut edge_type = "";
+        if self.header.owner == Owner::Node && self.is_total(fields) {
+            return Err("this looks like a row of totals: remove it, or give it a label".into());
+        }
         if self.header.owner == Owner::Edge {
             chunk.ends.nodes.push([0; 2]);
         }
@@ -350,6 +353,18 @@ impl Parser<'_> {
                     .number(if labels.is_empty() { edge_type } else { labels }),
             );
         Ok(())
+    }
+
+    /// A spreadsheet's last row, which would otherwise become a node.
+    #[inline]
+    fn is_total(&self, fields: &[Field]) -> bool {
+        fields[0].text.eq_ignore_ascii_case("total")
+            && self
+                .header
+                .headings
+                .iter()
+                .zip(fields)
+                .any(|(heading, field)| heading.role == Role::Label && field.is_blank())
     }
 
     /// An id as a key, and as a property.

@@ -23,6 +23,8 @@ impl Field<'_> {
 pub(super) struct Records<'a> {
     pub text: &'a str,
     pub delimiter: u8,
+    /// Whether spaces after a delimiter are layout rather than text.
+    pub padded: bool,
     pub offset: usize,
     /// The number of the line at `offset`.
     pub line: u64,
@@ -34,6 +36,7 @@ impl<'a> Records<'a> {
         Records {
             text,
             delimiter: self.delimiter,
+            padded: self.padded,
             offset: self.offset,
             line: self.line,
         }
@@ -53,6 +56,7 @@ impl<'a> Records<'a> {
             if bytes.get(start + indent) == Some(&b'"') {
                 fields.push(self.quoted(start + indent + 1)?);
             } else {
+                let start = if self.padded { start + indent } else { start };
                 self.offset = self.end_of_field(start);
                 fields.push(Field {
                     text: self.text[start..self.offset].into(),

@@ -43,7 +43,7 @@ fn every_column_type_is_read() {
         offset: 7200,
         zone: None,
     };
-    let cases: [(&str, &str, Value); 12] = [
+    let cases: [(&str, &str, Value); 13] = [
         ("string", "\"\"", "".into()),
         ("int", " -7 ", (-7).into()),
         ("double", "1e3", 1000.0.into()),
@@ -51,6 +51,7 @@ fn every_column_type_is_read() {
         ("boolean", "TRUE", true.into()),
         ("long[]", "1;2", Value::List(vec![1.into(), 2.into()])),
         ("date", "1/31/2021", date(2021, 1, 31).into()),
+        ("date", "8 Jan 2021", date(2021, 1, 8).into()),
         ("localtime", "9:30", Value::LocalTime(time(9, 30, 0, 0))),
         ("time", "09:30-01:00", Value::Time(time(9, 30, 0, 0), -3600)),
         (
@@ -95,6 +96,7 @@ fn files_as_spreadsheets_save_them_give_the_clean_result() {
         NODES.replace('\n', "\r").into_bytes(),
         format!("Our \"nodes\": all,,,\n\n{NODES}\n,,,\n").into_bytes(),
         semicolons.into(),
+        semicolons.replace(';', "; ").into(),
         format!("\u{feff}{}", semicolons.replace(';', "\t"))
             .encode_utf16()
             .flat_map(u16::to_le_bytes)
@@ -121,6 +123,7 @@ fn a_bad_row_is_named_by_file_and_line_and_nothing_stays() {
             "\"high\" in the column \"score:float\" is not a number",
         ),
         (0, "4,d,\"1,234\",Actor", 5, "decimals or thousands"),
+        (0, "Total,,12.75,", 5, "totals"),
         (0, "4,d", 5, "has 2 fields"),
         (0, "4,d,1,Actor,extra", 5, "has 5 fields"),
         (0, "4,\"d,1,Actor\n5,e,1,Actor", 5, "never closed"),
