@@ -268,7 +268,7 @@ fn settle(text: &str, occurrences: &[Occurrence], least_support: f32) -> Vec<Fou
             .map(|(label, _)| label)
             .filter(|&own| told == Some(own) && votes[own as usize] * 4.0 >= votes[label as usize]);
         // Each further sign of a name takes away some of the doubt that the best one leaves.
-        let confidence = 1.0 - (1.0 - best) / (1.0 + support - best);
+        let confidence = 1.0 - (1.0 - best) / (1.0 + support - best).sqrt();
         Found::new(
             occurrence.range.clone(),
             own.unwrap_or(label),

@@ -21,7 +21,8 @@ const FILE_ENDINGS: [&str; 22] = [
     "db", "id", "do", "sc", "ax", "mm", "am", "as",
 ];
 
-type Matches = Vec<(Range<usize>, Label, String)>;
+/// A place in the refanged text, with its label and name.
+type Match = (Range<usize>, Label, String);
 
 /// The observables of `original`, in order. A URL is followed by the host and hashes within it.
 pub fn find(original: &str) -> Vec<Found> {
@@ -61,9 +62,7 @@ pub fn find(original: &str) -> Vec<Found> {
 }
 
 /// Each URL with its host.
-fn urls(
-    text: &str,
-) -> impl Iterator<Item = ((Range<usize>, Label, String), (Range<usize>, Label, String))> {
+fn urls(text: &str) -> impl Iterator<Item = (Match, Match)> {
     static START: LazyLock<Regex> = LazyLock::new(|| {
         pattern(
             r"\b([a-zA-Z][a-zA-Z0-9]{1,9})://(?:[!$-.0-;=A-Z_a-z~]{1,80}@)?([a-zA-Z0-9_.-]*[a-zA-Z0-9]|\[[0-9a-fA-F:]+\])(?::\d{1,5})?",
@@ -150,7 +149,7 @@ fn is_host(name: &str) -> bool {
         && name.split('.').all(|label| (1..=63).contains(&label.len()))
 }
 
-fn emails(text: &str) -> Matches {
+fn emails(text: &str) -> Vec<Match> {
     static EMAIL: LazyLock<Regex> =
         LazyLock::new(|| pattern(r"[a-zA-Z0-9][a-zA-Z0-9._%+-]*@([a-zA-Z0-9.-]*[a-zA-Z])\b"));
     let emails = EMAIL.find_iter(text).map(|found| {
@@ -169,10 +168,10 @@ fn emails(text: &str) -> Matches {
 }
 
 /// CVEs and ATT&CK techniques.
-fn identifiers(text: &str) -> Matches {
+fn identifiers(text: &str) -> Vec<Match> {
     static IDENTIFIER: LazyLock<Regex> = LazyLock::new(|| {
         pattern(
-            r"\b(?:[cC][vV][eE][-_ ]{0,2}((?:19|20)\d\d)[-_ ]{1,2}(\d{4,7})\b|T(1[0-6]\d\d)(?:[./](0\d\d)|\b))",
+            r"\b(?:[cC][vV][eE][-_ ]{0,2}((?:19|20)\d\d)[-_ ]{1,2}(\d{4,7})\b|T(1[0-6]\d\d)(?:[./](0\d\d))?)",
         )
     });
     let identifier = |parts: regex::Captures<'_>| {
@@ -186,10 +185,22 @@ fn identifiers(text: &str) -> Matches {
         };
         (parts.get_match().range(), label, name)
     };
-    IDENTIFIER.captures_iter(text).map(identifier).collect()
+    // A table that has lost its cells runs an id into the technique's title.
+    let ends_there = |(range, _, _): &Match| {
+        let mut after = text[range.end..].chars();
+        after.next().is_none_or(|next| {
+            !next.is_alphanumeric()
+                || next.is_uppercase() && after.next().is_some_and(char::is_lowercase)
+        })
+    };
+    IDENTIFIER
+        .captures_iter(text)
+        .map(identifier)
+        .filter(ends_there)
+        .collect()
 }
 
-fn ipv6(text: &str) -> Matches {
+fn ipv6(text: &str) -> Vec<Match> {
     static CANDIDATE: LazyLock<Regex> =
         LazyLock::new(|| pattern(r"\b[0-9a-fA-F]{4}:[0-9a-fA-F:]*:[0-9a-fA-F]+(?:\.\d+){0,3}"));
     let addresses = CANDIDATE.find_iter(text).filter_map(|found| {
@@ -202,7 +213,7 @@ fn ipv6(text: &str) -> Matches {
     addresses.collect()
 }
 
-fn ipv4(text: &str) -> Matches {
+fn ipv4(text: &str) -> Vec<Match> {
     static CANDIDATE: LazyLock<Regex> = LazyLock::new(|| pattern(r"\d+(?:\.\d+){3,}"));
     static VERSION: LazyLock<Regex> = LazyLock::new(|| {
         pattern(
@@ -224,7 +235,7 @@ fn ipv4(text: &str) -> Matches {
     addresses.collect()
 }
 
-fn domains(text: &str, is_defanged: impl Fn(&Range<usize>) -> bool) -> Matches {
+fn domains(text: &str, is_defanged: impl Fn(&Range<usize>) -> bool) -> Vec<Match> {
     static CANDIDATE: LazyLock<Regex> = LazyLock::new(|| {
         pattern(
             r"[a-zA-Z0-9][a-zA-Z0-9_-]*(?:\.[a-zA-Z0-9_][a-zA-Z0-9_-]*)*\.(?:xn--[a-z0-9-]+|[a-zA-Z][a-zA-Z0-9]+)",
@@ -279,7 +290,7 @@ fn reads_as_domain(text: &str, range: Range<usize>) -> bool {
 }
 
 /// MD5, SHA-1, SHA-256 and SHA-512, whole or wrapped.
-fn hashes(text: &str) -> Matches {
+fn hashes(text: &str) -> Vec<Match> {
     static RUNS: LazyLock<Regex> =
         LazyLock::new(|| pattern(r"\b[0-9a-fA-F]{8,}\b(?:[ \t]*\r?\n[ \t]*[0-9a-fA-F]+\b)*"));
     let is_hash_length = |length| matches!(length, 32 | 40 | 64 | 128);

@@ -28,7 +28,7 @@ pub(super) fn tidy(text: &str, mut found: Found) -> Option<Found> {
             .sum::<usize>();
     let spelling = text[start..end].trim_start_matches(|c| !in_word(c));
     let start = end - spelling.len();
-    let spelling = ["'s", "’s", "-based"]
+    let spelling = ["'s", "’s", "-based", "-related", "-linked", "-like"]
         .iter()
         .find_map(|ending| spelling.strip_suffix(ending))
         .unwrap_or(spelling);
@@ -43,7 +43,11 @@ pub(super) fn tidy(text: &str, mut found: Found) -> Option<Found> {
     let is_common =
         |word: &str| !lexicon::classes(word).is_empty() || !word.contains(char::is_alphabetic);
     let is_described = words().all(|word| {
-        is_common(word) || lexicon::is_product(word) || vocabulary::place(word).is_some()
+        is_common(word)
+            || lexicon::is_product(word)
+            || vocabulary::place(word)
+                .or(vocabulary::sector(word))
+                .is_some()
     });
     let is_hex = spelling.len() >= 6
         && spelling
@@ -145,6 +149,9 @@ pub(super) fn canonical<'a>(spellings: impl Iterator<Item = &'a str>) -> String 
             .chars()
             .chain(number.chars().filter(char::is_ascii_digit))
             .collect();
+    }
+    if let Some(number) = spelling.strip_prefix("Threat Group-") {
+        return format!("TG-{number}");
     }
     // A noun in lower case describes the name and is no part of it.
     let is_described = spelling

@@ -153,7 +153,13 @@ fn unlisted(text: &str, mut found: Found) -> Option<Found> {
         .find_map(|ending| written.strip_suffix(ending))
         .unwrap_or(written);
     found.range.end = found.range.start + written.len();
-    found.name = written.split_whitespace().collect::<Vec<_>>().join(" ");
+    let known = vocabulary::place(written)
+        .or_else(|| vocabulary::place(written.strip_suffix('s')?))
+        .filter(|_| found.label == Label::Location);
+    found.name = known.map_or_else(
+        || written.split_whitespace().collect::<Vec<_>>().join(" "),
+        String::from,
+    );
     let is_name = written.len() > 2
         && written.starts_with(char::is_uppercase)
         && written

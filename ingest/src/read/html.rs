@@ -151,20 +151,26 @@ fn whole_article(page: &dom_query::Document, core: &str) -> Option<String> {
 /// Parses markup, unless it is so deep that parsing would take quadratic time.
 pub(super) fn parse(markup: &str) -> Result<dom_query::Document, Cause> {
     static TAG: LazyLock<Regex> = LazyLock::new(|| pattern(r"</?[a-zA-Z][a-zA-Z0-9-]*"));
-    const NEVER_NEST: [&str; 32] = [
-        "a", "area", "base", "br", "circle", "col", "dd", "dt", "embed", "hr", "img", "input",
-        "li", "line", "link", "meta", "option", "p", "param", "path", "polygon", "rect", "source",
-        "stop", "tbody", "td", "th", "thead", "tr", "track", "use", "wbr",
-    ];
+    const NEVER_NEST: &str = "a area base br circle col dt embed hr img input line link meta option p param path polygon rect source stop tbody thead track use wbr";
+    const CLOSE_THEMSELVES: &str = "li dd td th tr";
+    const SCOPES: &str = "ul ol dl table li dd";
+    let is_in =
+        |names: &str, tag: &str| names.split(' ').any(|name| name.eq_ignore_ascii_case(tag));
     let mut open: Vec<&str> = Vec::new();
     for tag in TAG.find_iter(markup).map(|tag| &tag.as_str()[1..]) {
-        if let Some(name) = tag.strip_prefix('/') {
-            let opened = open
-                .iter()
-                .rposition(|open| open.eq_ignore_ascii_case(name));
-            open.truncate(opened.unwrap_or(open.len()));
-        } else if !NEVER_NEST.iter().any(|name| name.eq_ignore_ascii_case(tag)) {
-            open.push(tag);
+        let name = tag.trim_start_matches('/');
+        let is_end = name.len() < tag.len();
+        if is_end || is_in(CLOSE_THEMSELVES, name) {
+            let last = open.iter().rposition(|open| {
+                open.eq_ignore_ascii_case(name) || !is_end && is_in(SCOPES, open)
+            });
+            open.truncate(
+                last.filter(|&last| open[last].eq_ignore_ascii_case(name))
+                    .unwrap_or(open.len()),
+            );
+        }
+        if !is_end && !is_in(NEVER_NEST, name) {
+            open.push(name);
             Cause::check(open.len(), HTML_DEPTH, "nested elements")?;
         }
     }

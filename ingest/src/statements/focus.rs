@@ -20,7 +20,7 @@ const FLAWS: [&str; 4] = ["vulnerability", "flaw", "bug", "zero-day"];
 
 /// The entities in mind at one point of a report.
 pub struct Focus<'a> {
-    topic: &'a Topic,
+    topic: &'a Topic<'a>,
     /// By label: the entity last spoken of, and in which sentence.
     latest: [Option<(Referent, usize)>; FOLLOWED],
     /// What the last sentence was about.
@@ -28,7 +28,7 @@ pub struct Focus<'a> {
 }
 
 impl<'a> Focus<'a> {
-    pub fn new(topic: &'a Topic) -> Self {
+    pub fn new(topic: &'a Topic<'a>) -> Self {
         Self {
             topic,
             latest: [None; FOLLOWED],
@@ -141,7 +141,12 @@ impl<'a> Focus<'a> {
             .collect();
         // The first of each label, since a sentence's subject comes before what it says of others.
         for &(_, referent) in spoken_of.iter().rev() {
-            self.latest[referent.label as usize] = Some((referent, reading.number));
+            let latest = &mut self.latest[referent.label as usize];
+            // A name that nothing bears out does not displace one that is borne out.
+            let is_doubtful = referent.label.is_named() && !self.topic.is_attested(referent);
+            if !is_doubtful || latest.is_none() && self.topic.main(referent.label).is_none() {
+                *latest = Some((referent, reading.number));
+            }
         }
         self.subject = spoken_of
             .first()

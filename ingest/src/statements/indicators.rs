@@ -31,14 +31,14 @@ struct List {
 /// Follows a report into and out of its lists of indicators.
 pub struct Indicators<'a> {
     text: &'a str,
-    topic: &'a Topic,
+    topic: &'a Topic<'a>,
     /// A report that defangs its indicators leaves the links that it means to be followed.
     defangs: bool,
     list: Option<List>,
 }
 
 impl<'a> Indicators<'a> {
-    pub fn new(text: &'a str, mentions: &[Found], topic: &'a Topic) -> Self {
+    pub fn new(text: &'a str, mentions: &[Found], topic: &'a Topic<'a>) -> Self {
         let defanged = mentions.iter().filter(|found| {
             matches!(found.label, Label::Domain | Label::Url) && is_defanged(text, found)
         });

@@ -18,25 +18,40 @@ const LISTED: f32 = 0.7;
 const SURE_NAME: f32 = 0.7;
 
 /// The actor, malware and campaign that a report is about, where one stands out.
-pub struct Topic {
+pub struct Topic<'a> {
     main: [Option<Referent>; Label::NAMED.len()],
     /// For each entity that is an alias, the entity that it was first given for.
     heads: FxHashMap<usize, usize>,
+    /// The heads that the wording somewhere treats as a threat, whatever the tagger thinks.
+    attested: FxHashSet<usize>,
+    /// For each mention, its entity.
+    entities: &'a [usize],
 }
 
-impl Topic {
+impl<'a> Topic<'a> {
     /// Weighs the names of a report, each with its aliases, which `facts` holds.
-    pub fn new(readings: &[Reading<'_>], facts: &Facts<'_>) -> Self {
+    pub fn new(readings: &[Reading<'_>], facts: &Facts<'a>) -> Self {
         let mut heads = FxHashMap::default();
         for alias in &facts.found {
             let (name, other) = (facts.entities[alias.subject], facts.entities[alias.object]);
             let head = heads.get(&name).copied().unwrap_or(name);
             heads.entry(other).or_insert(head);
         }
+        let attested = heads.values().copied().collect();
         let mut topic = Self {
             main: [None; Label::NAMED.len()],
             heads,
+            attested,
+            entities: facts.entities,
         };
+        for reading in readings {
+            for (_, named) in reading
+                .named()
+                .filter(|&(index, named)| named.label.is_named() && acts_its_part(reading, index))
+            {
+                topic.attested.insert(topic.head(named.mention));
+            }
+        }
 
         // By head: the weight of each of its names.
         let mut weights = FxHashMap::<usize, FxHashMap<usize, usize>>::default();
@@ -68,9 +83,9 @@ impl Topic {
             OPENING_WEIGHT + 2
         };
         for label in Label::NAMED {
-            let alike = weights
-                .iter()
-                .filter(|&(&head, _)| facts.mentions[head].label == label);
+            let alike = weights.iter().filter(|&(&head, _)| {
+                facts.mentions[head].label == label && topic.attested.contains(&head)
+            });
             let mut ranked: Vec<_> = alike
                 .map(|(&head, names)| (names.values().sum::<usize>(), head))
                 .collect();
@@ -93,7 +108,14 @@ impl Topic {
         topic
     }
 
-    fn head(&self, entity: usize) -> usize {
+    /// Whether the wording anywhere bears out that `threat` is one.
+    pub fn is_attested(&self, threat: Referent) -> bool {
+        self.attested.contains(&self.head(threat.mention))
+    }
+
+    /// The entity of a mention, or the one that it is an alias of.
+    fn head(&self, mention: usize) -> usize {
+        let entity = self.entities[mention];
         self.heads.get(&entity).copied().unwrap_or(entity)
     }
 
@@ -142,7 +164,7 @@ impl Topic {
         readings: &[Reading<'_>],
         facts: &Facts<'_>,
     ) -> Vec<(usize, Referent)> {
-        let head = |mention: usize| self.head(facts.entities[mention]);
+        let head = |mention: usize| self.head(mention);
         let uses = facts.found.iter().filter(|fact| {
             matches!(
                 fact.relation,
@@ -194,7 +216,8 @@ impl Topic {
             }
         }
         let is_enough = |support: isize, software: Referent| {
-            facts.mentions[software.mention].confidence >= SURE_NAME
+            self.is_attested(software)
+                && facts.mentions[software.mention].confidence >= SURE_NAME
                 && support >= if software.label == Label::Tool { 1 } else { 3 }
         };
         let unowned = candidates
@@ -209,4 +232,26 @@ impl Topic {
         found.sort_unstable_by_key(|(_, software)| software.mention);
         found
     }
+}
+
+/// Whether the words around the name at `index` are those of a threat: its kind's noun, or its deeds.
+fn acts_its_part(reading: &Reading<'_>, index: usize) -> bool {
+    let nouns = match reading.label(index) {
+        Some(Label::ThreatActor) => Class::ACTOR | Class::CAMPAIGN | Class::ARSENAL,
+        Some(Label::Malware) => Class::MALWARE | Class::TOOL | Class::ARSENAL | Class::USE,
+        _ => return true,
+    };
+    let mut nearby = reading
+        .before(index)
+        .take(3)
+        .chain(reading.after(index).take(5));
+    let verb = reading
+        .after(index)
+        .find(|(_, token)| !token.is_auxiliary());
+    let is_numbered = reading.tokens[index]
+        .text
+        .ends_with(|c: char| c.is_ascii_digit());
+    is_numbered
+        || nearby.any(|(_, token)| token.has(nouns))
+        || verb.is_some_and(|(_, verb)| verb.has(Class::USE | Class::TARGET | Class::EXPLOIT))
 }

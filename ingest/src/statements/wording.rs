@@ -113,7 +113,9 @@ impl Rules<'_> {
     fn users(&self) -> Subjects {
         let Self { reading, index, .. } = *self;
         let mut subjects = Subjects::new();
-        if reading.is_compared(index) {
+        if reading.is_compared(index)
+            || reading.is(index + 1, &["'s", "’s"]) && reading.label(index + 2).is_some()
+        {
             return subjects;
         }
         subjects.extend(
@@ -209,8 +211,15 @@ impl Rules<'_> {
             .iter()
             .any(|token| token.has(Class::NAMING))
             && reading.tokens[agent].mention.is_none();
-        let is_sibling = reading.is(verb - 1, &["and", ",", "then"])
+        // In "ran Y and then dropped Z", Y is not the subject.
+        let is_sibling = reading
+            .before(verb)
+            .find(|(_, token)| !token.is_auxiliary())
+            .is_some_and(|(_, token)| token.separates())
             && governor(reading, agent, Class::USE, Class::default()).is_some();
+        // A report has many a "backdoor" and "loader", and "the attackers" are no program.
+        let is_certain =
+            reading.tokens[agent].mention.is_some() || reading.is(agent, &["it", "malware"]);
         let is_done_to_it = is_passive(reading, verb)
             || reading.tokens[verb].is_participle()
                 && reading.is(
@@ -218,7 +227,7 @@ impl Rules<'_> {
                     &["via", "through", "using", "with", "as", "in", "alongside"],
                 );
         reading.has(verb, Class::DELIVER)
-            && !reading.has(agent, Class::ACTOR)
+            && is_certain
             && verb - agent <= 12
             && self.index - verb <= 12
             && !is_variant
@@ -376,6 +385,7 @@ impl Rules<'_> {
             })
         };
         let verb = governor(reading, index, Class::TARGET | Class::VICTIM, blockers)
+            .or_else(|| self.deployment())
             .filter(|verb| !is_means(verb));
         let verb = verb.filter(|&verb| {
             !is_subject(reading, index)
@@ -431,6 +441,19 @@ impl Rules<'_> {
             }
         }
         self.or_understood(found)
+    }
+
+    /// The verb in "installed Y at hospitals", which needs no verb of attack.
+    fn deployment(&self) -> Option<usize> {
+        let reading = self.reading;
+        let (at, _) = reading
+            .before(self.index)
+            .take(4)
+            .find(|(_, token)| token.is(&["at"]))?;
+        let verb = governor(reading, at, Class::USE, Class::DEFENCE)?;
+        (verb..at)
+            .any(|index| reading.label(index) == Some(Label::Malware))
+            .then_some(verb)
     }
 
     /// Refuses an actor's homeland, a language, and a word that describes something else.
@@ -526,9 +549,10 @@ impl Rules<'_> {
 
 /// Whether the campaign at `index` is when something happened: "during C", "as part of the C".
 fn is_setting(reading: &Reading<'_>, index: usize) -> bool {
-    let mut before = reading
-        .before(index)
-        .filter(|(_, token)| !token.is(&["the", "their", "its", "of"]));
+    let mut before = reading.before(index).filter(|(_, token)| {
+        !token.is(&["the", "a", "an", "their", "its", "of"])
+            && !token.has(Class::NAMING | Class::CAMPAIGN)
+    });
     before
         .next()
         .is_some_and(|(_, token)| token.is(&["during", "in", "for", "throughout", "part"]))

@@ -2,7 +2,7 @@
 
 use whatlang::{Lang, Script};
 
-use super::lexicon;
+use super::lexicon::{self, Class};
 
 /// Words that English prose is full of, and that its neighbours lack.
 const ENGLISH: [&str; 16] = [
@@ -63,7 +63,7 @@ pub fn foreign<'a>(sentences: impl Iterator<Item = &'a str>) -> Option<&'static 
     let has_english_word = || {
         sample
             .split(' ')
-            .any(|word| word.len() > 2 && !lexicon::classes(word).is_empty())
+            .any(|word| word.len() > 2 && lexicon::classes(word).has(Class::FUNCTION))
     };
     let is_sure = detected.is_reliable()
         || detected.script() != Script::Latin

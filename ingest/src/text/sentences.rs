@@ -29,7 +29,8 @@ pub fn split(text: &str, whole: &[Range<usize>]) -> Vec<Sentence> {
     let mut sentences = Vec::new();
     let (mut start, mut line_start, mut starts_line) = (0, 0, true);
     for (at, byte) in text.bytes().enumerate().chain([(text.len(), b'\x0c')]) {
-        if !matches!(byte, b' ' | b'\t' | b'\n' | b'\x0c') {
+        let is_overlong = byte.is_ascii_punctuation() && at - start > 2 * LONGEST_SENTENCE;
+        if !matches!(byte, b' ' | b'\t' | b'\n' | b'\x0c') && !is_overlong {
             continue;
         }
         while whole.next_if(|range| range.end <= at).is_some() {}
@@ -108,6 +109,13 @@ pub fn ends_in_abbreviation(text: &str) -> bool {
 
 /// Whether most of a sentence is words, and not code, a hex dump, indicators or another script.
 fn is_prose(sentence: &str) -> bool {
+    // A string in code, such as a detection rule's description, may be all words.
+    if sentence
+        .split_once(" = \"")
+        .is_some_and(|(variable, _)| !variable.trim().contains(' '))
+    {
+        return false;
+    }
     let (mut words, mut others) = (0, 0);
     for piece in sentence.split_whitespace() {
         let word = piece.trim_matches(|c: char| !c.is_alphanumeric());

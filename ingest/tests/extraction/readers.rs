@@ -106,6 +106,13 @@ fn what_cannot_be_read_is_named() {
 }
 
 #[test]
+fn items_that_are_never_closed_nest_only_where_a_browser_nests_them() {
+    let read = |item: &str| Document::read("a.html", item.repeat(limits::HTML_DEPTH).as_bytes());
+    assert!(read("<li><b>words").is_ok());
+    assert!(matches!(read("<li><dd>words"), Err(Cause::TooLarge { .. })));
+}
+
+#[test]
 fn nesting_up_to_the_limit_is_read() {
     let page = format!("{}<p>Some words.</p>", "<div>".repeat(limits::HTML_DEPTH));
     assert_eq!(

@@ -99,13 +99,17 @@ fn references_reach_back_and_are_less_sure() {
 
 #[test]
 fn a_report_about_one_actor_gives_it_the_malware_that_it_dwells_on() {
-    let text = "Red Kite is back after a long and quiet summer of rest.\nNettle is a small program with a plain and simple design.\nNettle keeps a log.\nNettle sleeps a lot.";
+    let text = "The Red Kite group is back after a long and quiet summer.\nNettle is a small backdoor with a plain and simple design.\nNettle keeps a log.\nNettle sleeps a lot.";
     states(text, &["Red Kite hasAssociatedMalware Nettle"]);
 }
 
 #[test]
 fn one_malware_delivers_another() {
     states("Dusk then downloads Nettle.", &["Dusk delivers Nettle"]);
+    states(
+        "Mail brings in Dusk, and Dusk then loads Nettle (T1055).",
+        &["Dusk delivers Nettle", "Nettle usesTechnique T1055"],
+    );
     states("Nettle is dropped by Dusk.", &["Dusk delivers Nettle"]);
     states("Ember kills Nettle and Dusk.", &[]);
 }
@@ -133,6 +137,13 @@ fn origin_is_not_victim() {
 #[test]
 fn a_sector_word_in_another_sense_is_no_victim() {
     states("Red Kite targets the media player and bank accounts.", &[]);
+    states(
+        "Red Kite deployed Ember at two hospitals.",
+        &[
+            "Red Kite hasAssociatedMalware Ember",
+            "Red Kite hasTargetedField healthcare",
+        ],
+    );
     states(
         "Energy and mining firms were hit by Ember.",
         &[
@@ -181,7 +192,7 @@ fn an_observable_indicates_only_where_the_report_says_so() {
         &[],
     );
     states(
-        "Nettle is back.\nNettle is new.\nNettle is not Dusk.\nIndicators of compromise\n192.0.2.8\n192.0.2.9\tDusk C2\nReferences\nexample.org",
+        "The Nettle backdoor is back.\nNettle is new.\nDusk is old.\nIndicators of compromise\n192.0.2.8\n192.0.2.9\tDusk C2\nReferences\nexample.org",
         &["192.0.2.8 indicates Nettle", "192.0.2.9 indicates Dusk"],
     );
 }

@@ -98,32 +98,35 @@ fn keep_object(id: ObjectId, object: &mut Object) -> Option<(ObjectId, Object)> 
 
 /// A stream's plain bytes, within the limit.
 fn unpack(stream: &Stream) -> Result<Vec<u8>, Cause> {
-    let check = |length| Cause::check(length, PDF_STREAM_BYTES, "unpacked bytes in one stream");
-    let filters = stream.filters().unwrap_or_default();
-    if filters
-        .iter()
-        .filter(|&&filter| filter != b"ASCII85Decode")
-        .count()
-        > 1
-    {
-        return Err(Cause::Damaged("a stream is compressed twice".into()));
+    let mut bytes = stream.content.clone();
+    for filter in stream.filters().unwrap_or_default() {
+        bytes = if filter == b"FlateDecode" {
+            // lopdf sets no limit of its own. What comes before any damage is still worth reading.
+            let mut plain = Vec::new();
+            let mut decoder =
+                flate2::read::ZlibDecoder::new(&bytes[..]).take(PDF_STREAM_BYTES as u64 + 1);
+            match decoder.read_to_end(&mut plain) {
+                Err(error) if plain.is_empty() && !bytes.is_empty() => return Err(damaged(error)),
+                _ => plain,
+            }
+        } else {
+            let step = Stream::new(
+                dictionary! { "Filter" => Object::Name(filter.to_vec()) },
+                bytes,
+            );
+            step.decompressed_content().map_err(damaged)?
+        };
+        Cause::check(
+            bytes.len(),
+            PDF_STREAM_BYTES,
+            "unpacked bytes in one stream",
+        )?;
     }
-    if filters
-        .first()
-        .is_some_and(|&filter| filter == b"FlateDecode")
-    {
-        // lopdf sets no limit of its own.
-        let mut plain = Vec::new();
-        let mut decoder =
-            flate2::read::ZlibDecoder::new(&stream.content[..]).take(PDF_STREAM_BYTES as u64 + 1);
-        let whole = decoder.read_to_end(&mut plain).is_ok();
-        check(plain.len())?;
-        if whole && filters.len() == 1 && !stream.dict.has(b"DecodeParms") {
-            return Ok(plain);
-        }
+    if stream.dict.has(b"DecodeParms") {
+        stream.decompressed_content().map_err(damaged)
+    } else {
+        Ok(bytes)
     }
-    let plain = stream.decompressed_content().map_err(damaged)?;
-    check(plain.len()).map(|()| plain)
 }
 
 /// Follows `key` of `dictionary` to an object.
