@@ -134,20 +134,17 @@ impl<'a> Topic<'a> {
     /// Adds the facts that no one sentence states.
     pub fn imply(&self, readings: &[Reading<'_>], facts: &mut Facts<'_>) {
         for reading in readings {
-            let named_user = reading
+            let mut user = reading
                 .named()
-                .find(|(_, named)| named.label.is_named())
-                .map(|(_, named)| named);
-            let user = named_user
-                .filter(|user| user.label != Label::Tool)
+                .map(|(_, named)| named)
+                .find(|named| named.acts())
                 .or(self.subject());
-            for (_, technique) in reading
-                .named()
-                .filter(|(_, named)| named.label == Label::Technique)
-            {
-                user.into_iter().for_each(|user| {
-                    facts.add(reading.number, user, Link::Uses, technique, LISTED)
-                });
+            for (_, named) in reading.named() {
+                if named.acts() {
+                    user = Some(named);
+                } else if let (Label::Technique, Some(user)) = (named.label, user) {
+                    facts.add(reading.number, user, Link::Uses, named, LISTED);
+                }
             }
         }
         if let Some(user) = self.main(Label::ThreatActor).or(self.main(Label::Campaign)) {

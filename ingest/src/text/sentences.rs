@@ -90,8 +90,7 @@ fn ends_sentence(before: &str, after: &str) -> bool {
             && lexicon::classes(first).has(Class::FUNCTION)
     };
     !is_item_number
-        && (!ends_in_abbreviation(body)
-            || opens_sentence() && body.ends_with(|c| c == '.') && !body.ends_with("a.k.a."))
+        && (!ends_in_abbreviation(body) || opens_sentence() && !body.ends_with("a.k.a."))
 }
 
 /// Whether the full stop that `text` ends in belongs to an abbreviation or an initial.

@@ -1,0 +1,148 @@
+//! Who attacks a sector, a named victim or a place.
+
+use super::{Rules, Subjects};
+use crate::entities::Label;
+use crate::statements::grammar::{
+    agents, complements, following_verb, governor, is_passive, is_subject,
+};
+use crate::statements::origin;
+use crate::text::lexicon::Class;
+
+impl Rules<'_> {
+    /// Who attacks a sector, a named victim or a place.
+    pub(super) fn attackers(&self) -> Subjects {
+        let Self { reading, index, .. } = *self;
+        if !self.could_be_a_victim() {
+            return Subjects::new();
+        }
+        let blockers = Class::SCENERY | Class::ATTRIBUTE | Class::DEFENCE;
+        let is_means = |verb: &usize| {
+            (*verb..index).any(|at| {
+                reading.is(
+                    at,
+                    &[
+                        "using",
+                        "leveraging",
+                        "use",
+                        "uses",
+                        "used",
+                        "via",
+                        "through",
+                    ],
+                )
+            })
+        };
+        let verb = governor(reading, index, Class::TARGET | Class::VICTIM, blockers)
+            .or_else(|| self.deployment())
+            .filter(|verb| !is_means(verb));
+        let verb = verb.filter(|&verb| {
+            !is_subject(reading, index)
+                || reading.has(verb, Class::VICTIM)
+                || reading.is(verb, &["against", "targeting", "on"])
+        });
+        let verb = verb.filter(|&verb| {
+            !reading.is(
+                verb,
+                &[
+                    "among",
+                    "amongst",
+                    "interest",
+                    "interested",
+                    "focus",
+                    "focused",
+                    "focusing",
+                    "steal",
+                    "steals",
+                    "stealing",
+                    "stole",
+                ],
+            ) || index - verb <= 8
+        });
+        let mut found = verb.and_then(|verb| {
+            let mut found = agents(reading, verb)?;
+            // "The victims of X include …"
+            found.extend(
+                complements(reading, verb, &["of"])
+                    .into_iter()
+                    .filter(|&(at, _)| at < index),
+            );
+            found.extend(self.campaign_after());
+            Some(found)
+        });
+        if let Some(verb) = following_verb(reading, index, Class::TARGET | Class::VICTIM)
+            .filter(|_| !self.is_denied())
+        {
+            let is_victim = reading.has(verb, Class::VICTIM)
+                && (verb == index + 1
+                    || reading
+                        .before(verb)
+                        .take(4)
+                        .any(|(_, token)| token.has(Class::BE)));
+            if is_victim
+                || reading.tokens[verb].is_participle()
+                    && (is_passive(reading, verb) || reading.is(verb + 1, &["by"]))
+            {
+                let named = complements(reading, verb, &["by", "with", "of", "in", "during"]);
+                if !named.is_empty() || !self.has_unknown_agent(verb) {
+                    found.get_or_insert_default().extend(named);
+                }
+            }
+        }
+        self.or_understood(found)
+    }
+
+    /// The verb in "installed Y at hospitals", which needs no verb of attack.
+    fn deployment(&self) -> Option<usize> {
+        let reading = self.reading;
+        let (at, _) = reading
+            .before(self.index)
+            .take(4)
+            .find(|(_, token)| token.is(&["at"]))?;
+        let verb = governor(reading, at, Class::USE, Class::DEFENCE)?;
+        (verb..at)
+            .any(|index| reading.label(index) == Some(Label::Malware))
+            .then_some(verb)
+    }
+
+    /// Refuses an actor's homeland, a language, and a word that describes something else.
+    fn could_be_a_victim(&self) -> bool {
+        let Self { reading, index, .. } = *self;
+        let is_victim_noun = |at: usize| {
+            reading.has(at, Class::ORGANISATION | Class::INDUSTRY)
+                || reading.label(at) == Some(Label::Target)
+        };
+        if reading.is_scenery(index)
+            || reading.has(index + 1, Class::MALWARE)
+            || reading.is_compared(index)
+        {
+            return false;
+        }
+        if reading.label(index) == Some(Label::Target) {
+            let describes_next = reading.tokens.get(index + 1).is_some_and(|next| {
+                next.is(&[
+                    "account",
+                    "accounts",
+                    "card",
+                    "cards",
+                    "data",
+                    "credentials",
+                    "information",
+                    "details",
+                    "transfer",
+                    "sponsored",
+                    "backed",
+                    "hackers",
+                    "ties",
+                    "documents",
+                ])
+            });
+            return !reading.is_modifier(index) && !describes_next;
+        }
+        let mut phrase = reading
+            .after(index)
+            .take(5)
+            .take_while(|(_, token)| token.separates() || !token.has(Class::FUNCTION));
+        origin::described_actor(reading, index).is_none()
+            && (!reading.is_modifier(index) || phrase.any(|(at, _)| is_victim_noun(at)))
+    }
+}
