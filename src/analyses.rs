@@ -101,13 +101,16 @@ impl Analysis {
 }
 
 impl Snapshot {
-    /// The name of the actor with the most malware.
-    pub fn busiest_actor(&self) -> Result<Option<String>> {
-        let first = self
-            .query(Analysis::ALL[0].cypher)
-            .param("limit", 1)
-            .fetch_first()?;
-        Ok(first.map(|(actor, _): (String, u64)| actor))
+    /// The name of the actor for whom there is most to predict: the one whose malware has hit the
+    /// most targets that the actor is not known to attack.
+    pub fn actor_to_predict(&self) -> Result<Option<String>> {
+        self.query(
+            "MATCH (a:ThreatActor)-[:hasAssociatedMalware]->()-[:hasTargetedField]->(t)
+             WHERE NOT (a)-[:hasTargetedField]->(t)
+             WITH a, count(DISTINCT t) AS targets
+             RETURN a.name ORDER BY targets DESC, a.name LIMIT 1",
+        )
+        .fetch_first()
     }
 
     /// The name that the graph has for an actor, given that name or an alias in any spelling.

@@ -353,7 +353,7 @@ fn the_eight_analyses_give_the_rows_worked_out_by_hand() {
         (b)-[:hasTargetedField]->(y), (m)-[:hasTargetedField]->(z)";
     database.query(graph).run().unwrap();
     let snapshot = database.snapshot().unwrap();
-    assert_eq!(snapshot.busiest_actor().unwrap().as_deref(), Some("A"));
+    assert_eq!(snapshot.actor_to_predict().unwrap().as_deref(), Some("A"));
     assert_eq!(
         snapshot.actor_named("the b group").unwrap().as_deref(),
         Some("B")

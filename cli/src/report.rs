@@ -16,7 +16,7 @@ pub struct ReportArgs {
     /// The analyses to run [default: all]
     #[arg(value_name = "ANALYSIS", value_parser = PossibleValuesParser::new(Analysis::ALL.map(|one| one.name)))]
     only: Vec<String>,
-    /// The actor whose next targets are predicted [default: the one with the most malware]
+    /// The actor whose next targets are predicted [default: the one with the most candidates]
     #[arg(long, value_name = "NAME")]
     actor: Option<String>,
     /// The most rows of each analysis
@@ -35,7 +35,7 @@ pub fn run(args: ReportArgs, database: &Database) -> Result<()> {
                 .actor_named(name)?
                 .with_context(|| format!("the graph has no actor named {name}"))?,
         ),
-        None => snapshot.busiest_actor()?,
+        None => snapshot.actor_to_predict()?,
     };
     let is_chosen = |analysis: &&Analysis| {
         args.only.is_empty() || args.only.iter().any(|name| name == analysis.name)

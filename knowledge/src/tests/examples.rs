@@ -230,6 +230,39 @@ fn a_deleted_fact_stays_away_under_any_spelling_label_or_new_name() {
 }
 
 #[test]
+fn a_deleted_fact_stays_away_when_a_like_one_is_drawn_to_another_node() {
+    let database = with_reports(&[USES]);
+    edit(&database, |tx| {
+        tx.set_node_property(node(tx, "Malware:SUNBURST"), "note", "real")
+            .unwrap();
+        tx.delete_edge(edge(tx, USES)).unwrap();
+        let tool = create(tx, "Tool:SUNBURST");
+        tx.create_edge(node(tx, "ThreatActor:APT29"), "usesTool", tool)
+            .unwrap();
+    });
+    add(&database, &report("later", &[USES]));
+    assert_eq!(
+        facts(&database),
+        ["ThreatActor:APT29|usesTool|Tool:SUNBURST"]
+    );
+}
+
+#[test]
+fn a_fact_drawn_again_starts_afresh() {
+    let database = with_reports(&[USES]);
+    edit(&database, |tx| {
+        _ = tx.set_edge_property(edge(tx, USES), "confidence", 0.1)
+    });
+    edit(&database, |tx| {
+        let former = tx.edge(edge(tx, USES)).unwrap();
+        tx.delete_edge(edge(tx, USES)).unwrap();
+        tx.create_edge(former.source, "hasAssociatedMalware", former.target)
+            .unwrap();
+    });
+    assert_eq!(fact_properties(&database, USES)["confidence"], 1.0.into());
+}
+
+#[test]
 fn what_the_analyst_set_outlasts_reports_coming_and_going() {
     let database = with_reports(&[USES]);
     edit(&database, |tx| {

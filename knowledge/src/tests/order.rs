@@ -1,4 +1,5 @@
 //! After any sequence of changes, the graph is the one derived from its evidence in one go.
+//! `PROPTEST_CASES` sets how many sequences are tried.
 
 use proptest::prelude::*;
 use proptest::sample::{Index, select};
