@@ -14,7 +14,7 @@ const BY_FORM: f32 = 0.95;
 const BY_WORDING: f32 = 0.75;
 /// The weight, beside the tagger's confidence, of a noun that says what a name is, and of a role
 /// that suggests it.
-const TELLING: f32 = 0.95;
+const TELLING: f32 = 1.0;
 const SUGGESTIVE: f32 = 0.7;
 
 /// The weight of the label of the next name in a list.
@@ -116,7 +116,12 @@ fn kind(noun: &Token<'_>) -> Option<Label> {
 
 /// The kind of thing that a run of nouns names, which is its last noun's: a "ransomware gang" is an actor.
 fn kind_of_phrase(tokens: &[Token<'_>]) -> Option<Label> {
-    tokens.iter().take(4).map_while(kind).last()
+    let nouns = tokens.iter().take(4).map_while(kind);
+    // "The X ransomware attack" is named after its victim.
+    let is_event = tokens
+        .get(nouns.clone().count())
+        .is_some_and(|next| next.is(&["attack", "attacks"]));
+    nouns.last().filter(|_| !is_event)
 }
 
 /// The label of the noun that the words at the end of `before` give a name to: "a backdoor that we call".
@@ -208,7 +213,8 @@ pub(super) fn introduced(tokens: &[Token<'_>], proposals: &Claims) -> Vec<Found>
                 .iter()
                 .all(|word| word.class.is_empty() && !word.text.contains('-'))
         {
-            let noun = tokens.get(index + name.len());
+            let after = &tokens[index + name.len()..];
+            let noun = after.first().filter(|_| kind_of_phrase(after).is_some());
             if noun.is_some_and(|noun| {
                 noun.is(&[
                     "backdoor",
@@ -256,7 +262,9 @@ pub(super) fn hint(tokens: &[Token<'_>], index: usize, next: &str) -> Option<Hin
     let told = adjacent
         .or_else(|| kind_being_named(before))
         .or_else(|| defined_as(after));
-    if let Some(label) = told.or(is_the_group.then_some(Label::ThreatActor)) {
+    if let Some(label) =
+        told.or((is_the_group || conducts_campaign(before)).then_some(Label::ThreatActor))
+    {
         return Some(Hint {
             label,
             weight: TELLING,
@@ -310,6 +318,18 @@ pub(super) fn hint(tokens: &[Token<'_>], index: usize, next: &str) -> Option<Hin
             label,
             weight: SUGGESTIVE,
         })
+}
+
+/// Whether `before` is like "Operation Y was led by", which no program can follow.
+fn conducts_campaign(before: &[Token<'_>]) -> bool {
+    let [earlier @ .., verb, by] = before else {
+        return false;
+    };
+    let is_campaign =
+        |token: &Token<'_>| token.has(Class::CAMPAIGN) || token.text.starts_with("Operation ");
+    by.is(&["by"])
+        && (verb.has(Class::CONDUCT) || verb.is(&["out"]))
+        && earlier.iter().rev().take(4).any(is_campaign)
 }
 
 /// The kind in "X is a modular backdoor" or "X, an espionage group".

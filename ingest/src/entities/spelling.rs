@@ -64,7 +64,10 @@ pub(super) fn tidy(text: &str, mut found: Found) -> Option<Found> {
         && !spelling.contains([
             '\t', '\\', '(', ')', '[', ']', ',', ':', ';', '=', '"', '“', '”', '|', '%', '<', '>',
         ])
-        && (!is_described || is_designator(spelling) || is_named_by_kind(text, &found.range))
+        && (!is_described
+            || is_designator(spelling)
+            || found.label == Label::Campaign && words().count() > 2
+            || is_named_by_kind(text, &found.range))
         && !lexicon::is_product(spelling)
         && !is_hex
         && !is_label_or_call(spelling)
@@ -73,7 +76,7 @@ pub(super) fn tidy(text: &str, mut found: Found) -> Option<Found> {
     is_name.then_some(found)
 }
 
-/// Whether it is a scanner's verdict, a Windows function or a response team.
+/// Whether it is a scanner's verdict, a Windows function, an ATT&CK tactic or a response team.
 fn is_label_or_call(spelling: &str) -> bool {
     const VERBS: [&str; 19] = [
         "Get", "Set", "Create", "Virtual", "Write", "Read", "Reg", "Nt", "Zw", "Rtl", "Open",
@@ -88,7 +91,10 @@ fn is_label_or_call(spelling: &str) -> bool {
                 && rest.contains(char::is_lowercase)
                 && !rest.contains(' ')
         });
-    is_call || spelling.matches('.').count() >= 2 || spelling.ends_with("CERT")
+    is_call
+        || spelling.matches('.').count() >= 2
+        || spelling.ends_with("CERT")
+        || spelling.starts_with("TA00")
 }
 
 /// Whether an everyday word is a name here, as in "the Cuba ransomware".

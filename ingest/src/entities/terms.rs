@@ -73,6 +73,7 @@ pub(super) fn claim(text: &str, sentences: &[Sentence], tagged: Vec<Found>, clai
         .into_iter()
         .partition(|found| found.label == Label::Location);
     let prose = || sentences.iter().filter(|sentence| sentence.is_prose);
+
     for place in &tagged_places {
         language(text, place)
             .into_iter()

@@ -11,6 +11,8 @@ use crate::text::lexicon::Class;
 /// A name in the opening sentences counts this many times over.
 const OPENING_WEIGHT: usize = 3;
 const OPENING_SENTENCES: usize = 4;
+/// A subject has at least one part in this many of the weight of the report's commonest name.
+const PASSING_SHARE: usize = 6;
 /// How surely a report about one actor gives it the software that it dwells on, and the techniques that it lists.
 const DWELT_ON: f32 = 0.55;
 const LISTED: f32 = 0.7;
@@ -82,6 +84,13 @@ impl<'a> Topic<'a> {
         } else {
             OPENING_WEIGHT + 2
         };
+        // An actor that a study of some malware names in passing is not its subject.
+        let heaviest = weights
+            .values()
+            .map(|names| names.values().sum::<usize>())
+            .max()
+            .unwrap_or(0);
+        let least = least.max(heaviest / PASSING_SHARE);
         for label in Label::NAMED {
             let alike = weights.iter().filter(|&(&head, _)| {
                 facts.mentions[head].label == label && topic.attested.contains(&head)
@@ -191,10 +200,9 @@ impl<'a> Topic<'a> {
                 .iter()
                 .flatten()
                 .any(|referent| head(referent.mention) == head(user.mention));
-            let is_denial = reading
-                .tokens
-                .iter()
-                .any(|token| token.has(Class::NEGATION));
+            let is_denial = reading.tokens.iter().any(|token| {
+                token.has(Class::NEGATION) || token.is(&["evade", "detections", "antivirus"])
+            });
             let aptness = 2 * i32::from(names_user) + i32::from(reading.tokens.len() > 8)
                 - 3 * i32::from(is_denial);
             for (_, software) in reading

@@ -119,7 +119,8 @@ fn is_prose(sentence: &str) -> bool {
     for piece in sentence.split_whitespace() {
         let word = piece.trim_matches(|c: char| !c.is_alphanumeric());
         let letters = word.bytes().filter(u8::is_ascii_alphabetic).count();
-        let is_hex = word.bytes().all(|byte| byte.is_ascii_hexdigit())
+        let is_hex = word != "C2"
+            && word.bytes().all(|byte| byte.is_ascii_hexdigit())
             && (word.len() != letters || letters == 2 && word != "be");
         let is_code = piece.contains(['=', '{', '}', '\\', '<', '>', '$', '%', '_'])
             || piece.contains("://")

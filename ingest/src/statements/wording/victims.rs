@@ -8,6 +8,23 @@ use crate::statements::grammar::{
 use crate::statements::origin;
 use crate::text::lexicon::Class;
 
+/// Words that mean an attack only with a threat as their subject and the victim close behind.
+const WEAK_VERBS: [&str; 12] = [
+    "among",
+    "amongst",
+    "interest",
+    "interested",
+    "focus",
+    "focuses",
+    "focused",
+    "focusing",
+    "steal",
+    "steals",
+    "stealing",
+    "stole",
+];
+const WEAK_REACH: usize = 8;
+
 impl Rules<'_> {
     /// Who attacks a sector, a named victim or a place.
     pub(super) fn attackers(&self) -> Subjects {
@@ -40,24 +57,8 @@ impl Rules<'_> {
                 || reading.has(verb, Class::VICTIM)
                 || reading.is(verb, &["against", "targeting", "on"])
         });
-        let verb = verb.filter(|&verb| {
-            !reading.is(
-                verb,
-                &[
-                    "among",
-                    "amongst",
-                    "interest",
-                    "interested",
-                    "focus",
-                    "focused",
-                    "focusing",
-                    "steal",
-                    "steals",
-                    "stealing",
-                    "stole",
-                ],
-            ) || index - verb <= 8
-        });
+        let is_weak = |verb: usize| reading.is(verb, &WEAK_VERBS);
+        let verb = verb.filter(|&verb| !is_weak(verb) || index - verb <= WEAK_REACH);
         let mut found = verb.and_then(|verb| {
             let mut found = agents(reading, verb)?;
             // "The victims of X include …"
@@ -67,7 +68,7 @@ impl Rules<'_> {
                     .filter(|&(at, _)| at < index),
             );
             found.extend(self.campaign_after());
-            Some(found)
+            (!found.is_empty() || !is_weak(verb)).then_some(found)
         });
         if let Some(verb) = following_verb(reading, index, Class::TARGET | Class::VICTIM)
             .filter(|_| !self.is_denied())
