@@ -50,6 +50,26 @@ impl Manifest {
         }
     }
 
+    /// The next manifest of a graph: its oldest `kept` segments, and a new one on top.
+    pub fn stacking(
+        graph: &Graph,
+        kept: usize,
+        top: SegmentRef,
+        next_ids: [u64; 2],
+        catalog: &Catalog,
+    ) -> Self {
+        let kept = graph.segments[..kept]
+            .iter()
+            .map(|segment| segment.reference);
+        Self::new(
+            top.generation,
+            graph.version + 1,
+            kept.chain([top]).collect(),
+            next_ids,
+            catalog,
+        )
+    }
+
     pub fn read(directory: &dyn Directory) -> Result<Self> {
         let path = directory.path().join(MANIFEST);
         let file = directory.open(MANIFEST, Access::Read).at(&path)?;

@@ -229,7 +229,7 @@ fn initialise(directory: &dyn Directory, prepare: impl FnOnce() -> Result<Manife
     prepare()
         .and_then(|manifest| writer::stage(directory, &manifest))
         .inspect_err(|_| {
-            writer::remove(directory, [segment_name(FIRST_GENERATION)]);
+            let _ = writer::remove(directory, [segment_name(FIRST_GENERATION)]);
         })?;
     Manifest::adopt_draft(directory)?;
     writer::sync(directory)

@@ -131,14 +131,8 @@ impl Writer {
     ) -> Result<()> {
         self.clean = false;
         let directory = self.database.directory();
-        let names = directory.list().at(directory.path())?;
-        // Past any files that a failed checkpoint left, which a reader may have seen.
-        let generation = names
-            .iter()
-            .filter_map(|name| generation_of(name))
-            .fold(self.view.manifest.generation, u64::max)
-            + 1;
-        let stage = || {
+        let generation = self.next_generation()?;
+        let bring_in = || {
             let manifest = prepare(
                 &self.view.graph,
                 BlockWriter::create(directory, generation)?,
@@ -159,15 +153,9 @@ impl Writer {
                 applied: RECORDS_START,
             })
         };
-        let view = stage().inspect_err(|_| {
-            remove(
-                directory,
-                [
-                    segment_name(generation),
-                    log_name(generation),
-                    DRAFT.to_owned(),
-                ],
-            );
+        let view = bring_in().inspect_err(|_| {
+            let written = [segment_name(generation), log_name(generation), DRAFT.into()];
+            let _ = remove(directory, written);
         })?;
         if let Err(error) = sync(directory) {
             let _ = self.restore_manifest(&view);
@@ -183,20 +171,39 @@ impl Writer {
 
     /// Removes the logs and segments that the manifest does not name.
     pub fn remove_stale_files(&self) -> Result<()> {
+        remove(self.database.directory(), self.stale_files()?)
+    }
+
+    fn stale_files(&self) -> Result<Vec<String>> {
         let (directory, manifest) = (self.database.directory(), &self.view.manifest);
         let segments = manifest
             .segments
             .iter()
             .map(|segment| segment_name(segment.generation));
         let live: Vec<_> = segments.chain([log_name(manifest.generation)]).collect();
-        let names = directory.list().at(directory.path())?;
-        let stale = names
-            .iter()
-            .filter(|name| generation_of(name).is_some() && !live.contains(name));
-        let outcomes: Vec<_> = stale
-            .map(|name| directory.remove(name).at(&directory.path().join(name)))
-            .collect();
-        outcomes.into_iter().collect()
+        let mut names = directory.list().at(directory.path())?;
+        names.retain(|name| generation_of(name).is_some() && !live.contains(name));
+        Ok(names)
+    }
+
+    /// Numbers the next generation, and frees the space that interrupted ones took.
+    fn next_generation(&self) -> Result<u64> {
+        let directory = self.database.directory();
+        let stale = self.stale_files()?;
+        let generations = stale.iter().filter_map(|name| generation_of(name));
+        if !stale.is_empty() {
+            // They may go only once no power cut can bring back a manifest that names them. Their logs
+            // stay, so that a number which a reader may have seen is not used again.
+            sync(directory)?;
+            let _ = remove(
+                directory,
+                generations
+                    .clone()
+                    .map(segment_name)
+                    .filter(|name| stale.contains(name)),
+            );
+        }
+        Ok(generations.fold(self.view.manifest.generation, u64::max) + 1)
     }
 
     /// Takes back a manifest that could not be made durable.
@@ -223,15 +230,10 @@ impl Drop for Writer {
 /// Writes a merged segment, and returns the manifest that has it in place of what it merged.
 pub(super) fn merged_manifest(graph: &Graph, kept: usize, out: BlockWriter) -> Result<Manifest> {
     let merged = merge(graph, kept, out)?;
-    let segments = graph.segments[..kept]
-        .iter()
-        .map(|segment| segment.reference)
-        .chain([merged])
-        .collect();
-    Ok(Manifest::new(
-        merged.generation,
-        graph.version + 1,
-        segments,
+    Ok(Manifest::stacking(
+        graph,
+        kept,
+        merged,
         graph.next_ids(),
         &graph.catalog,
     ))
@@ -248,9 +250,13 @@ pub(super) fn sync(directory: &dyn Directory) -> Result<()> {
     directory.sync().at(directory.path())
 }
 
-/// Clears up after a failure, as far as it can.
-pub(super) fn remove(directory: &dyn Directory, names: impl IntoIterator<Item = String>) {
-    for name in names {
-        let _ = directory.remove(&name);
-    }
+/// Tries to remove each file, and reports the first failure.
+pub(super) fn remove(
+    directory: &dyn Directory,
+    names: impl IntoIterator<Item = String>,
+) -> Result<()> {
+    let outcomes = names
+        .into_iter()
+        .map(|name| directory.remove(&name).at(&directory.path().join(name)));
+    outcomes.fold(Ok(()), Result::and)
 }

@@ -101,6 +101,7 @@ struct Import<'a> {
     contents: Contents,
 }
 
+/// Writes the files as a segment, and returns the manifest that stacks it on the graph.
 fn import(
     graph: &Graph,
     files: &[&Path],
@@ -113,93 +114,74 @@ fn import(
         catalog: Catalog::clone(graph.catalog()),
         contents: Contents::default(),
     };
-    let mut id_maps = BTreeMap::new();
-    let (mut nodes, mut edge_files) = (Table::default(), Vec::new());
-    for path in files {
-        let file = CsvFile::open(path)?;
-        match file.owner() {
-            Owner::Node => file.parse(
-                Context {
-                    options,
-                    id_maps: &BTreeMap::new(),
-                    graph,
-                },
-                &mut nodes,
-            )?,
-            Owner::Edge => edge_files.push(file),
-        }
-    }
-    let node_sources = import.place_nodes(&mut nodes)?;
-    for (space, mut ids) in nodes.ids {
-        ids.renumber(&node_sources.positions);
-        let repeated =
-            |(node, id)| node_sources.blame(node, format!("an earlier node has the id {id}"));
-        id_maps.insert(space, IdMap::new(ids).map_err(repeated)?);
-    }
-    let node_columns = import.name_columns(nodes.columns);
-    let catalog = import.catalog.clone();
-    let (node_columns, edge_sources) = rayon::join(
-        || {
-            write_columns(&out, node_columns, &node_sources, |key| {
-                catalog.is_indexed(key)
-            })
-        },
-        || {
-            let mut edges = Table::default();
-            for file in edge_files {
-                file.parse(
-                    Context {
-                        options,
-                        id_maps: &id_maps,
-                        graph,
-                    },
-                    &mut edges,
-                )?;
-            }
-            drop(id_maps);
-            import.write_edges(edges)
-        },
-    );
-    let (mut node_columns, edge_sources) = (node_columns?, edge_sources?);
-    for layout in &mut node_columns {
-        layout.distinct &= graph.node_column(KeyId(layout.key)).len_estimate() == 0;
-    }
-    import.contents.columns[Owner::Node as usize] = node_columns;
-
-    let sources = [node_sources, edge_sources];
+    let sources = import.write(files, options)?;
+    let Import {
+        catalog,
+        mut contents,
+        ..
+    } = import;
     let mut next_ids = graph.next_ids();
     for (owner, next_id) in Owner::BOTH.into_iter().zip(&mut next_ids) {
         let count = sources[owner as usize].positions.len() as u32;
-        import.contents.owned[owner as usize] = Owned {
+        contents.owned[owner as usize] = Owned {
             first: graph.bound(owner),
             count,
             ids: Packed::counter(*next_id),
         };
         *next_id += u64::from(count);
     }
-    let Import {
-        catalog, contents, ..
-    } = import;
     let segment = contents.finish(out)?;
-    let segments = graph
-        .segments
-        .iter()
-        .map(|segment| segment.reference)
-        .chain([segment])
-        .collect();
     Ok((
-        Manifest::new(
-            segment.generation,
-            graph.version() + 1,
-            segments,
-            next_ids,
-            &catalog,
-        ),
+        Manifest::stacking(graph, graph.segments.len(), segment, next_ids, &catalog),
         sources,
     ))
 }
 
 impl Import<'_> {
+    /// Reads the files and writes all their arrays. Returns the sources of the nodes and of the edges.
+    fn write(&mut self, files: &[&Path], options: &CsvOptions) -> Result<[Sources; 2]> {
+        let (graph, out) = (self.graph, self.out);
+        let parse = |file: CsvFile, id_maps: &_, table: &mut _| {
+            file.parse(
+                Context {
+                    options,
+                    id_maps,
+                    graph,
+                },
+                table,
+            )
+        };
+        let (mut nodes, mut edge_files) = (Table::default(), Vec::new());
+        for path in files {
+            let file = CsvFile::open(path)?;
+            match file.owner() {
+                Owner::Node => parse(file, &BTreeMap::new(), &mut nodes)?,
+                Owner::Edge => edge_files.push(file),
+            }
+        }
+        let node_sources = self.place_nodes(&mut nodes)?;
+        let id_maps = map_ids(nodes.ids, &node_sources)?;
+        let node_columns = self.name_columns(nodes.columns);
+        let is_indexed = |key| graph.catalog().is_indexed(key);
+        let (node_columns, edge_sources) = rayon::join(
+            || write_columns(out, node_columns, &node_sources, is_indexed),
+            || {
+                let mut edges = Table::default();
+                for file in edge_files {
+                    parse(file, &id_maps, &mut edges)?;
+                }
+                drop(id_maps);
+                self.write_edges(edges)
+            },
+        );
+        for mut layout in node_columns? {
+            // The new values have not been compared with any that the database has.
+            layout.distinct &= graph.node_column(KeyId(layout.key)).len_estimate() == 0;
+            self.contents.columns[Owner::Node as usize].push(layout);
+        }
+        Ok([node_sources, edge_sources?])
+    }
+
     /// Gives nodes with the same labels consecutive positions, and writes the labels.
     fn place_nodes(&mut self, table: &mut Table) -> Result<Sources> {
         let mut members: BTreeMap<u32, RoaringBitmap> = BTreeMap::new();
@@ -310,6 +292,18 @@ impl Import<'_> {
             .map(|(name, column)| (KeyId(self.catalog.intern(Space::Key, &name)), column))
             .collect()
     }
+}
+
+fn map_ids(
+    spaces: BTreeMap<String, ColumnBuilder>,
+    nodes: &Sources,
+) -> Result<BTreeMap<String, IdMap>> {
+    let repeated = |(node, id)| nodes.blame(node, format!("an earlier node has the id {id}"));
+    let map = |(space, mut ids): (String, ColumnBuilder)| {
+        ids.renumber(&nodes.positions);
+        Ok((space, IdMap::new(ids).map_err(repeated)?))
+    };
+    spaces.into_iter().map(map).collect()
 }
 
 fn write_columns(
