@@ -29,7 +29,7 @@ pub(crate) struct LayeredColumn {
     flattened: Flattened<Numbers>,
     pub writes: u64,
     /// Of [`Graph::is_unique`], each with a count of the writes that it took into account.
-    pub unique: Answers<LabelId, (u64, bool)>,
+    pub unique: Answers<Option<LabelId>, (u64, bool)>,
 }
 
 /// A column of one numeric type, with its layers applied.
@@ -202,6 +202,31 @@ impl<'a> Column<'a> {
         self.gather(Kinds::FLOAT, positions, out)
     }
 
+    /// Visits the string at each position, or `None` where there is none. Quicker than
+    /// [`Column::get`] for a batch.
+    #[inline]
+    pub fn for_each_text(
+        &self,
+        positions: &[u32],
+        mut visit: impl FnMut(Option<&'a str>),
+    ) -> Result<()> {
+        let texts = self
+            .oldest_for(positions)
+            .map(StoredColumn::texts)
+            .transpose()?
+            .flatten();
+        let layered = self.is_layered();
+        for position in positions {
+            visit(match &texts {
+                Some(texts) if !(layered && self.is_replaced(0, *position)?) => {
+                    texts.get(*position)?
+                }
+                _ => self.get(*position)?.as_str(),
+            });
+        }
+        Ok(())
+    }
+
     /// The live positions within `range`, in order, whose value is a string that matches.
     /// `Contains` is one vectorised search over the column's bytes.
     pub fn match_text(&self, range: Range<u32>, test: TextMatch, needle: &str) -> Result<Vec<u32>> {
@@ -267,7 +292,7 @@ impl<'a> Column<'a> {
         out.resize(positions.len(), T::zeroed());
         let (layers, out) = (self.layers, bytemuck::cast_slice_mut(out));
         let uniform = layers.kinds == kind;
-        let layered = layers.stored.len() > 1 || !layers.recent.is_empty();
+        let layered = self.is_layered();
         if uniform
             && layered
             && layers.flattened.pays_off(
@@ -285,10 +310,7 @@ impl<'a> Column<'a> {
                 present.get(index)?.then(|| bits[index])
             }));
         }
-        let oldest = layers
-            .stored
-            .first()
-            .filter(|part| uniform && positions.len() * SMALL_BATCH >= part.layout.rows.len());
+        let oldest = self.oldest_for(positions).filter(|_| uniform);
         let numbers = oldest.map(|part| part.numbers()).transpose()?.flatten();
         let gathered = numbers.map(|numbers| numbers.gather(positions, out));
         let mut unanswered = match gathered {
@@ -307,6 +329,16 @@ impl<'a> Column<'a> {
             }
         }
         Ok(missing)
+    }
+
+    fn is_layered(&self) -> bool {
+        self.layers.stored.len() > 1 || !self.layers.recent.is_empty()
+    }
+
+    /// The oldest segment's part, if the batch is large enough to verify its arrays for.
+    fn oldest_for(&self, positions: &[u32]) -> Option<&'a StoredColumn> {
+        let oldest = self.layers.stored.first()?;
+        (positions.len() * SMALL_BATCH >= oldest.layout.rows.len()).then_some(oldest)
     }
 
     /// Whether a layer that is newer than this stored one has a value for a position.

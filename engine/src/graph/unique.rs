@@ -21,11 +21,29 @@ impl Graph {
         if declared && !self.unvalidated {
             return Ok(true);
         }
-        let (column, members) = (self.node_column(key), self.label_set(label));
-        let writes = members.edits.len() as u64 + column.layers.writes;
+        let members = self.label_set(label);
+        self.identifies(Some(label), key, members.edits.len() as u64, members.get()?)
+    }
+
+    /// As [`Graph::is_unique`], for all nodes whatever their labels.
+    pub fn is_unique_everywhere(&self, key: KeyId) -> Result<bool> {
+        let changes = u64::from(self.recent_nodes) + self.deleted_nodes.edits.len() as u64;
+        self.identifies(None, key, changes, self.nodes()?)
+    }
+
+    /// `changes` counts the writes that have changed `nodes`.
+    fn identifies(
+        &self,
+        label: Option<LabelId>,
+        key: KeyId,
+        changes: u64,
+        nodes: &RoaringBitmap,
+    ) -> Result<bool> {
+        let column = self.node_column(key);
+        let writes = changes + column.layers.writes;
         let (_, unique) = column.layers.unique.revise(label, |last| match last {
             Some(last @ (then, _)) if then == writes => Ok(last),
-            _ => Ok((writes, column.identifies(members.get()?)?)),
+            _ => Ok((writes, column.identifies(nodes)?)),
         })?;
         Ok(unique)
     }

@@ -94,7 +94,7 @@ impl Blocks {
     }
 
     /// Part of an array.
-    #[inline]
+    #[inline(always)]
     pub fn slice<T: Pod>(&self, extent: Extent, range: Range<usize>) -> Result<&[T]> {
         let [start, end] =
             [range.start, range.end].map(|index| extent.offset as usize + index * size_of::<T>());

@@ -116,9 +116,9 @@ impl StoredColumn {
             Values::Decimal { scaled, divisor } => {
                 Some(ValueRef::Float(scaled.get(blocks, row)? as f64 / divisor))
             }
-            Values::Text { offsets, bytes } => str::from_utf8(cell(offsets, *bytes)?)
-                .ok()
-                .map(ValueRef::String),
+            Values::Text { offsets, bytes } => {
+                Some(ValueRef::String(text(blocks, cell(offsets, *bytes)?)?))
+            }
             Values::Mixed { offsets, bytes } => Decoder(cell(offsets, *bytes)?).value(),
         };
         value.ok_or_else(|| blocks.damaged("a value cannot be decoded"))
@@ -165,6 +165,19 @@ impl StoredColumn {
             rows,
             values,
             divisor,
+        }))
+    }
+
+    /// The column with its rows and offsets verified, if it is stored as plain text.
+    pub fn texts(&self) -> Result<Option<StoredTexts<'_>>> {
+        let (blocks, Values::Text { offsets, bytes }) = (&*self.blocks, self.layout.values) else {
+            return Ok(None);
+        };
+        Ok(Some(StoredTexts {
+            blocks,
+            rows: self.layout.rows.load(blocks)?,
+            offsets: offsets.load(blocks)?,
+            bytes,
         }))
     }
 
@@ -225,6 +238,34 @@ impl StoredColumn {
         }
         Ok(found)
     }
+}
+
+/// A column of strings. Their bytes, which may be many, are still verified only as they are read.
+pub(crate) struct StoredTexts<'a> {
+    blocks: &'a Blocks,
+    rows: LoadedRows<'a>,
+    offsets: Integers<'a>,
+    bytes: Extent,
+}
+
+impl<'a> StoredTexts<'a> {
+    #[inline(always)]
+    pub fn get(&self, position: u32) -> Result<Option<&'a str>> {
+        let Some(row) = self.rows.row(position) else {
+            return Ok(None);
+        };
+        let range = self.offsets.get(row) as usize..self.offsets.get(row + 1) as usize;
+        text(self.blocks, self.blocks.slice(self.bytes, range)?).map(Some)
+    }
+}
+
+#[inline(always)]
+fn text<'a>(blocks: &Blocks, bytes: &'a [u8]) -> Result<&'a str> {
+    if bytes.is_ascii() {
+        // SAFETY: ASCII is UTF-8. For a short name this test is several times quicker than the full one.
+        return Ok(unsafe { str::from_utf8_unchecked(bytes) });
+    }
+    str::from_utf8(bytes).map_err(|error| blocks.damaged(error))
 }
 
 /// A verified column of integers, or of floats as their bits.

@@ -262,6 +262,11 @@ fn a_long_chain_is_imported_changed_and_compacted() {
         transaction.intern_type("after").unwrap().0,
     );
     assert!(transaction.is_unique(link, KeyId::NAME).unwrap());
+    assert!(transaction.is_unique_everywhere(KeyId::NAME).unwrap());
+    let unnamed = transaction.create_node(&[]).unwrap();
+    assert!(!transaction.is_unique_everywhere(KeyId::NAME).unwrap());
+    transaction.delete_node(unnamed).unwrap();
+    assert!(transaction.is_unique_everywhere(KeyId::NAME).unwrap());
     transaction.detach_delete_node(70_000).unwrap();
     transaction.commit().unwrap();
     for _ in 0..2 {

@@ -233,6 +233,13 @@ fn compare_column(column: Column, key: &str, owners: &BTreeMap<u32, &Properties>
                 .filter(|value| matches!(value, Value::Int(_) | Value::Float(_)))
         );
     }
+    let mut texts = Vec::new();
+    column.for_each_text(&positions, |text| texts.push(text))?;
+    assert!(
+        texts.into_iter().eq(owners
+            .values()
+            .map(|properties| properties.get(key)?.as_str()))
+    );
     for needle in ["", "ab", "éa"] {
         for test in [
             TextMatch::Contains,
