@@ -1,0 +1,74 @@
+#!/usr/bin/env python3
+"""Fail if extraction has got worse: floors.py QUIPU, with the material in $QUIPU_SHARED.
+
+The corpora are scored on their dev splits, so that no change is ever steered by a test split.
+"""
+
+from __future__ import annotations
+
+import json
+import os
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+# A little under today's scores, since int8 and float CPUs differ in the last digits.
+CORPORA = {
+    "ner/annoctr": 0.70,
+    "ner/ctinexus": 0.72,
+    "ner/attack": 0.85,
+    "relations/ctinexus": 0.50,
+}
+CASES = {"entities": 0.9, "facts": 0.9}
+EVERY_NTH_REPORT = 6
+
+
+def run(*command: object, stdin: str = "", check: bool = True) -> str:
+    words = [str(word) for word in command]
+    return subprocess.run(words, input=stdin, stdout=subprocess.PIPE, text=True, check=check).stdout
+
+
+def holds(name: str, report: str, floor: float) -> bool:
+    """Whether the last figure of a scorer's report reaches the floor."""
+    score = float(report.split()[-1])
+    print(f"{name}: {score:.3f} (floor {floor})")
+    if score < floor:
+        print(report)
+    return score >= floor
+
+
+def real_reports_answer(quipu: str, shared: Path, scratch: Path) -> bool:
+    """Whether a sample of the real reports gives a sound database and rows for every analysis."""
+    folders = (shared / "reports" / kind for kind in ("pdf", "html", "text"))
+    files = sorted(file for folder in folders for file in folder.iterdir())[::EVERY_NTH_REPORT]
+    database = ("--db", scratch / "graph")
+    print(run(quipu, "ingest", *files, *database, check=False))  # Some are unreadable on purpose.
+    run(quipu, "check", *database)
+    analyses = json.loads(run(quipu, "report", "--format", "json", *database))
+    empty = [analysis["name"] for analysis in analyses if not analysis["rows"]]
+    print(f"{len(analyses)} analyses; without rows: {empty}")
+    return len(analyses) == 8 and not empty
+
+
+def main() -> int:
+    quipu, shared = sys.argv[1], Path(os.environ["QUIPU_SHARED"])
+    results = []
+    with tempfile.TemporaryDirectory() as folder:
+        found = Path(folder) / "found.jsonl"
+        for name, floor in CORPORA.items():
+            corpus = shared / name
+            found.write_text(run(quipu, "extract", corpus / "dev.jsonl"), encoding="utf-8")
+            report = run(sys.executable, corpus.parent / "score.py", corpus, "dev", found)
+            results.append(holds(name, report, floor))
+        for name, floor in CASES.items():
+            cases = shared / "cases" / f"{name}.jsonl"
+            answers = run(quipu, "extract", cases)
+            report = run(sys.executable, cases.with_name("check.py"), cases, stdin=answers)
+            results.append(holds(f"cases/{name}", report, floor))
+        results.append(real_reports_answer(quipu, shared, Path(folder)))
+    return int(not all(results))
+
+
+if __name__ == "__main__":
+    sys.exit(main())
