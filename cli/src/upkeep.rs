@@ -49,7 +49,6 @@ enum IdType {
 pub fn import(args: ImportArgs, options: &Options, path: &Path) -> Result<()> {
     let csv = CsvOptions {
         integer_ids: args.id_type == IdType::Integer,
-        ..CsvOptions::default()
     };
     let imported = options
         .open_or_create(path)?
