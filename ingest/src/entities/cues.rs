@@ -44,6 +44,16 @@ pub(super) fn is_designator(spelling: &str) -> bool {
         .is_some_and(|found| found.len() == spelling.len())
 }
 
+/// The label that a name's form settles: "UNC1151" is an actor, and "Backdoor.X" a malware.
+pub(super) fn label_by_form(spelling: &str) -> Option<Label> {
+    let is_verdict = spelling
+        .split_once('.')
+        .is_some_and(|(kind, _)| lexicon::classes(kind).has(Class::MALWARE));
+    is_designator(spelling)
+        .then_some(Label::ThreatActor)
+        .or(is_verdict.then_some(Label::Malware))
+}
+
 /// Campaigns called "Operation" and up to three capitalised words.
 pub(super) fn operations(tokens: &[Token<'_>]) -> impl Iterator<Item = Found> {
     let is_title = tokens
@@ -84,22 +94,10 @@ fn proper_words<'a, 'text>(tokens: &'a [Token<'text>]) -> &'a [Token<'text>] {
 /// The label that a common noun, such as "backdoor", stands for.
 fn kind(noun: &Token<'_>) -> Option<Label> {
     // These are said of one name by way of another: "X operators", "X payloads", "X attacks".
-    if noun.is(&[
-        "operator",
-        "operators",
-        "actors",
-        "affiliate",
-        "affiliates",
-        "team",
-        "attack",
-        "attacks",
-        "activity",
-        "activities",
-        "payload",
-        "payloads",
-        "sample",
-        "samples",
-    ]) {
+    if noun.is(
+        "operator operators actors affiliate affiliates team attack attacks activity \
+                activities payload payloads sample samples",
+    ) {
         return None;
     }
     let kinds = [
@@ -120,7 +118,7 @@ fn kind_of_phrase(tokens: &[Token<'_>]) -> Option<Label> {
     // "The X ransomware attack" is named after its victim.
     let is_event = tokens
         .get(nouns.clone().count())
-        .is_some_and(|next| next.is(&["attack", "attacks"]));
+        .is_some_and(|next| next.is("attack attacks"));
     nouns.last().filter(|_| !is_event)
 }
 
@@ -128,15 +126,13 @@ fn kind_of_phrase(tokens: &[Token<'_>]) -> Option<Label> {
 fn kind_being_named(before: &[Token<'_>]) -> Option<Label> {
     let before = before
         .split_last()
-        .filter(|(last, _)| last.is(&["as", "itself"]))
+        .filter(|(last, _)| last.is("as itself"))
         .map_or(before, |(_, rest)| rest);
     let (_, before) = before.split_last().filter(|(verb, _)| {
-        verb.has(Class::NAMING) && !verb.is(&["detected", "identified", "name", "names"])
+        verb.has(Class::NAMING) && !verb.is("detected identified name names")
     })?;
     let leads_on = |token: &&Token<'_>| {
-        token.is_auxiliary()
-            || token.is(&[",", "(", "that", "which", "we"])
-            || lexicon::is_product(token.text)
+        token.is_auxiliary() || token.is(", ( that which we") || lexicon::is_product(token.text)
     };
     kind(before.iter().rev().take(6).find(|token| !leads_on(token))?)
 }
@@ -154,14 +150,10 @@ fn kind_being_listed(before: &[Token<'_>]) -> Option<Label> {
         .count();
     let noun = match &before[..before.len() - listed] {
         _ if listed > 0 && !before[before.len() - 1].separates() => return None,
-        [.., noun, comma, such, as_]
-            if comma.is(&[","]) && such.is(&["such"]) && as_.is(&["as"]) =>
-        {
-            noun
-        }
-        [.., noun, such, as_] if such.is(&["such", "known"]) && as_.is(&["as"]) => noun,
-        [.., noun, comma, opener] if comma.is(&[","]) && opener.is(&["including", "like"]) => noun,
-        [.., noun, opener] if opener.is(&["including", "like", ":"]) => noun,
+        [.., noun, comma, such, as_] if comma.is(",") && such.is("such") && as_.is("as") => noun,
+        [.., noun, such, as_] if such.is("such known") && as_.is("as") => noun,
+        [.., noun, comma, opener] if comma.is(",") && opener.is("including like") => noun,
+        [.., noun, opener] if opener.is("including like :") => noun,
         _ => return None,
     };
     kind(noun).filter(|&label| {
@@ -190,6 +182,9 @@ pub(super) fn introduced(tokens: &[Token<'_>], proposals: &Claims) -> Vec<Found>
     };
     for (index, token) in tokens.iter().enumerate() {
         let name = proper_words(&tokens[index..]);
+        let ends_phrase = tokens.get(index + name.len()).is_none_or(|next| {
+            !next.is_word() && !next.is_possessive() || next.has(Class::FUNCTION)
+        });
         if let Some(label @ (Label::ThreatActor | Label::Malware)) = label_of(token) {
             aliases::announced(tokens, index)
                 .into_iter()
@@ -200,15 +195,14 @@ pub(super) fn introduced(tokens: &[Token<'_>], proposals: &Claims) -> Vec<Found>
             kind_being_named(&tokens[..index]).filter(|&label| label != Label::Tool)
         {
             introduce(name, label);
+        } else if ends_phrase && conducts_campaign(&tokens[..index]) {
+            introduce(name, Label::ThreatActor);
         } else if let Some(label) = kind_being_listed(&tokens[..index]) {
-            // "Groups" are of anything, and a name that describes a noun is no item of the list.
-            let ends_item = tokens
-                .get(index + name.len())
-                .is_none_or(|next| !next.is_word() || next.has(Class::FUNCTION));
-            if label != Label::ThreatActor && ends_item {
+            // "Groups" are of anything.
+            if label != Label::ThreatActor && ends_phrase {
                 introduce(name, label);
             }
-        } else if tokens[index - 1].is(&["the"])
+        } else if tokens[index - 1].is("the")
             && name
                 .iter()
                 .all(|word| word.class.is_empty() && !word.text.contains('-'))
@@ -216,17 +210,9 @@ pub(super) fn introduced(tokens: &[Token<'_>], proposals: &Claims) -> Vec<Found>
             let after = &tokens[index + name.len()..];
             let noun = after.first().filter(|_| kind_of_phrase(after).is_some());
             if noun.is_some_and(|noun| {
-                noun.is(&[
-                    "backdoor",
-                    "malware",
-                    "trojan",
-                    "ransomware",
-                    "stealer",
-                    "infostealer",
-                    "wiper",
-                    "botnet",
-                    "rootkit",
-                ])
+                noun.is(
+                    "backdoor malware trojan ransomware stealer infostealer wiper botnet rootkit",
+                )
             }) {
                 introduce(name, Label::Malware);
             }
@@ -276,40 +262,23 @@ pub(super) fn hint(tokens: &[Token<'_>], index: usize, next: &str) -> Option<Hin
         .map(|verb| &after[verb..])
         .unwrap_or_default();
     let uses_software = verb.first().is_some_and(|verb| {
-        verb.is(&[
-            "used",
-            "uses",
-            "relies",
-            "relied",
-            "deployed",
-            "employs",
-            "employed",
-            "leveraged",
-            "leverages",
-        ])
+        verb.is("used uses relies relied deployed employs employed leveraged leverages")
     }) && verb.iter().take(7).any(|token| token.mention.is_some());
-    let is_agent = matches!(before, [.., verb, by] if by.is(&["by"]) && verb.is(&["used", "run", "conducted", "operated", "developed", "out", "led", "created", "orchestrated"]))
-        || matches!(before, [.., verb, to] if to.is(&["to"]) && verb.is(&["attributed"]));
+    let is_agent = matches!(before, [.., verb, by] if by.is("by") && verb.is("used run conducted operated developed out led created orchestrated"))
+        || matches!(before, [.., verb, to] if to.is("to") && verb.is("attributed"));
     let has_habits = after
         .iter()
         .find(|token| !token.is_possessive())
         .is_some_and(|noun| {
             noun.has(Class::ARSENAL)
-                || noun.is(&[
-                    "operations",
-                    "activity",
-                    "tactics",
-                    "tradecraft",
-                    "TTPs",
-                    "members",
-                ])
+                || noun.is("operations activity tactics tradecraft TTPs members")
         });
     let is_run = before
         .last()
-        .is_some_and(|word| word.is(&["ran", "running", "tool", "utility"]))
+        .is_some_and(|word| word.is("ran running tool utility"))
         || after
             .first()
-            .is_some_and(|noun| noun.is(&["utility", "framework", "scanner"]));
+            .is_some_and(|noun| noun.is("utility framework scanner"));
     let role = (uses_software || is_agent || has_habits)
         .then_some(Label::ThreatActor)
         .or(is_run.then_some(Label::Tool));
@@ -327,8 +296,8 @@ fn conducts_campaign(before: &[Token<'_>]) -> bool {
     };
     let is_campaign =
         |token: &Token<'_>| token.has(Class::CAMPAIGN) || token.text.starts_with("Operation ");
-    by.is(&["by"])
-        && (verb.has(Class::CONDUCT) || verb.is(&["out"]))
+    by.is("by")
+        && (verb.has(Class::CONDUCT) || verb.is("out"))
         && earlier.iter().rev().take(4).any(is_campaign)
 }
 
@@ -337,7 +306,7 @@ fn defined_as(after: &[Token<'_>]) -> Option<Label> {
     let [link, article, phrase @ ..] = after else {
         return None;
     };
-    if !link.is(&[",", "is", "was"]) || !article.is(&["a", "an"]) {
+    if !link.is(", is was") || !article.is("a an") {
         return None;
     }
     let length = phrase

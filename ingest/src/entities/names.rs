@@ -244,9 +244,10 @@ fn settle(text: &str, occurrences: &[Occurrence], least_support: f32) -> Vec<Fou
     let winner = Label::NAMED
         .into_iter()
         .max_by(|&a, &b| votes[a as usize].total_cmp(&votes[b as usize]));
-    let label = winner
-        .filter(|_| !is_designated)
-        .unwrap_or(Label::ThreatActor);
+    let by_form = counted
+        .iter()
+        .find_map(|occurrence| cues::label_by_form(spelling(occurrence)));
+    let label = by_form.or(winner).unwrap_or(Label::Malware);
     let doubt: f32 = occurrences.iter().map(|occurrence| occurrence.doubt).sum();
     let is_never_capitalised = counted.iter().all(is_lower);
     if best == 0.0
@@ -261,7 +262,7 @@ fn settle(text: &str, occurrences: &[Occurrence], least_support: f32) -> Vec<Fou
         // One name can be a gang and its malware, where the tagger and the wording both say so.
         let told = occurrence
             .hint
-            .filter(|hint| hint.is_telling() && !is_designated)
+            .filter(|hint| hint.is_telling() && by_form.is_none())
             .map(|hint| hint.label);
         let own = occurrence
             .proposal

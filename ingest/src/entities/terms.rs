@@ -223,7 +223,7 @@ fn judge_sectors(tokens: &[Token<'_>], claims: &mut Claims) {
                 || gap.len() <= 5
                     && gap.iter().any(Token::separates)
                     && gap.iter().all(|token| {
-                        token.separates() || !token.has(Class::FUNCTION) || token.is(&["the"])
+                        token.separates() || !token.has(Class::FUNCTION) || token.is("the")
                     })
         };
         match lists
@@ -241,7 +241,7 @@ fn judge_sectors(tokens: &[Token<'_>], claims: &mut Claims) {
             .filter(|(_, start)| claims.0[start].label == Label::Target)
             .collect();
         let says_industry = after.iter().take(2).any(|token| token.has(Class::INDUSTRY))
-            || matches!(before, [.., noun, link] | [.., noun, _, link] if noun.has(Class::INDUSTRY) && link.is(&["including", "include", "included", "as", "like", ":", "("]));
+            || matches!(before, [.., noun, link] | [.., noun, _, link] if noun.has(Class::INDUSTRY) && link.is("including include included as like : ("));
         let is_list = members.len() >= 3
             || members.len() == 2
                 && members
@@ -253,7 +253,7 @@ fn judge_sectors(tokens: &[Token<'_>], claims: &mut Claims) {
             let has_noun = |index: usize| {
                 let mut following = tokens[index + 1..]
                     .iter()
-                    .filter(|token| !token.is(&["related"]));
+                    .filter(|token| !token.is("related"));
                 following.next().is_some_and(|next| {
                     next.has(Class::ORGANISATION | Class::INDUSTRY)
                         || next.mention.is_some_and(|start| {

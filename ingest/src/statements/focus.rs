@@ -16,7 +16,7 @@ const AT_LENGTH: usize = 6;
 /// Every label but those of observables.
 const FOLLOWED: usize = Label::Domain as usize;
 
-const FLAWS: [&str; 4] = ["vulnerability", "flaw", "bug", "zero-day"];
+const FLAWS: &str = "vulnerability flaw bug zero-day";
 
 /// The entities in mind at one point of a report.
 pub struct Focus<'a> {
@@ -68,54 +68,44 @@ impl<'a> Focus<'a> {
                 within[label as usize].or_else(|| self.current(label, reading.number))
             };
             let opens_clause = is_first_clause
-                && (index == 0 || reading.is(index - 1, &[",", "that", "then"]) || index < 3);
+                && (index == 0 || reading.is(index - 1, ", that then") || index < 3);
             let opens_later_clause = index > 0
                 && (reading.has(index - 1, Class::CONTRAST)
-                    || reading.is(index - 1, &["which", "when", "where", "and"]));
+                    || reading.is(index - 1, "which when where and"));
             let subject = if opens_clause {
                 self.subject
             } else {
                 own_subject.filter(|_| opens_later_clause)
             };
-            reading.referents[index] = if token.is(&["it", "its"]) {
-                let is_empty = reading.is(index + 1, &["is", "was", "'s", "’s"])
+            reading.referents[index] = if token.is("it its") {
+                let is_empty = reading.is(index + 1, "is was 's ’s")
                     && reading.tokens[index..]
                         .iter()
                         .take(6)
-                        .any(|token| token.is(&["that", "whether"]))
-                    || reading.is(index + 1, &["seems", "appears", "should"]);
+                        .any(|token| token.is("that whether"))
+                    || reading.is(index + 1, "seems appears should");
                 subject
                     .filter(|_| !is_empty)
                     .map(|subject| subject.weakened(JUST_NAMED))
-            } else if token.is(&["they", "their"]) {
+            } else if token.is("they their") {
                 let actor = subject
                     .or(self.subject.filter(|_| is_first_clause))
                     .filter(|subject| subject.label == Label::ThreatActor);
                 actor.map(|actor| actor.weakened(JUST_NAMED))
             } else if !refers_back(reading, index) {
                 None
-            } else if token.has(Class::ACTOR) && !token.is(&["team"]) {
+            } else if token.has(Class::ACTOR) && !token.is("team") {
                 // Attackers who have no name are known by their campaign or their malware.
                 current(Label::ThreatActor).or_else(|| {
                     current(Label::Campaign)
                         .or(self.topic.main(Label::Malware))
                         .map(|threat| threat.weakened(REPORT_SUBJECT))
                 })
-            } else if token.is(&FLAWS) {
+            } else if token.is(FLAWS) {
                 current(Label::Vulnerability)
-            } else if token.is(&[
-                "malware",
-                "backdoor",
-                "trojan",
-                "implant",
-                "ransomware",
-                "rat",
-                "stealer",
-                "botnet",
-                "worm",
-                "wiper",
-                "spyware",
-            ]) {
+            } else if token.is(
+                "malware backdoor trojan implant ransomware rat stealer botnet worm wiper spyware",
+            ) {
                 current(Label::Malware)
             } else if token.has(Class::CAMPAIGN) {
                 current(Label::Campaign)
@@ -158,14 +148,14 @@ impl<'a> Focus<'a> {
 /// Whether the noun at `index` is definite and names nothing itself: "the group", not "the X group".
 fn refers_back(reading: &Reading<'_>, index: usize) -> bool {
     const NOUNS: Class = Class::ACTOR.or(Class::MALWARE).or(Class::CAMPAIGN);
-    if !reading.has(index, NOUNS) && !reading.is(index, &FLAWS) {
+    if !reading.has(index, NOUNS) && !reading.is(index, FLAWS) {
         return false;
     }
     let is_described_next = reading.label(index + 1).is_some_and(Label::is_named)
-        || reading.is(index, &FLAWS)
+        || reading.is(index, FLAWS)
             && (index..index + 6).any(|at| reading.label(at) == Some(Label::Vulnerability))
         || reading.has(index + 1, Class::NAMING | Class::ACTOR)
-        || reading.is(index + 1, &["behind", "of", "policy", "responsible"]);
+        || reading.is(index + 1, "behind of policy responsible");
     let mut before = reading.before(index).take(4);
     let opener = before.find(|&(at, token)| {
         let is_name = reading.label(at).is_some_and(Label::is_named)
@@ -176,16 +166,14 @@ fn refers_back(reading: &Reading<'_>, index: usize) -> bool {
         is_name
             || token.has(Class::FUNCTION)
             || !token.is_word()
-            || token.is(&[
-                "second", "latter", "former", "user", "local", "domain", "admin",
-            ])
+            || token.is("second latter former user local domain admin")
     });
     // "The Iranian group" may be set against the report's own, as "this Iranian group" is not.
     let is_definite = |(at, token): (usize, &Token<'_>)| {
         let has_place = (at..index).any(|at| reading.label(at) == Some(Label::Location));
-        token.has(Class::DETERMINER) && (!has_place || token.is(&["this", "these"]))
+        token.has(Class::DETERMINER) && (!has_place || token.is("this these"))
     };
     let is_bare_plural =
-        index <= 1 && reading.is(index, &["attackers", "actors", "operators"]) && opener.is_none();
+        index <= 1 && reading.is(index, "attackers actors operators") && opener.is_none();
     !is_described_next && (is_bare_plural || opener.is_some_and(is_definite))
 }

@@ -21,10 +21,10 @@ fn is_plain(token: &Token<'_>) -> bool {
 
 /// Whether the token at `index` keeps a fact from reaching across it. "Not only" denies nothing.
 pub fn is_barrier(reading: &Reading<'_>, index: usize) -> bool {
-    let is_idiom = reading.is(index + 1, &["only", "limited", "just", "less", "fewer"])
-        || reading.is(index, &["but"]) && reading.is(index + 1, &["also", "not"]);
-    let is_quantity = reading.is(index, &["than"])
-        && reading.is(index.wrapping_sub(1), &["more", "less", "fewer"]);
+    let is_idiom = reading.is(index + 1, "only limited just less fewer")
+        || reading.is(index, "but") && reading.is(index + 1, "also not");
+    let is_quantity =
+        reading.is(index, "than") && reading.is(index.wrapping_sub(1), "more less fewer");
     reading.has(index, BARRIER) && !is_idiom && !is_quantity
 }
 
@@ -38,13 +38,13 @@ pub fn governor(
     let mut distance = 0;
     for (index, token) in reading.before(object) {
         if token.has(verbs) && !is_adjective(reading, index) {
-            return (!reading.is(index + 1, &["by"])).then_some(index);
+            return (!reading.is(index + 1, "by")).then_some(index);
         }
         distance += usize::from(is_plain(token));
         if distance > OBJECT_REACH
             || is_barrier(reading, index)
             || token.has(blockers)
-            || token.is(&["according", "by"])
+            || token.is("according by")
         {
             return None;
         }
@@ -56,13 +56,10 @@ pub fn governor(
 fn is_adjective(reading: &Reading<'_>, index: usize) -> bool {
     let is_compound = index > 0
         && reading.label(index - 1) == Some(Label::Location)
-        && reading.is(index, &["focused"]);
+        && reading.is(index, "focused");
     is_compound
         || reading.tokens[index].is_participle()
-            && reading.is(
-                index.wrapping_sub(1),
-                &["a", "an", "the", "on", "of", "from", "to", "via", "through"],
-            )
+            && reading.is(index.wrapping_sub(1), "a an the on of from to via through")
 }
 
 /// Whether the name at `index` opens a clause of its own, so that an earlier verb is not about it.
@@ -70,11 +67,9 @@ pub fn is_subject(reading: &Reading<'_>, index: usize) -> bool {
     let mut after = reading
         .after(index)
         .skip_while(|(_, token)| token.has(Class::MALWARE | Class::TOOL) && !token.has(Class::USE));
-    after.next().is_some_and(|(_, token)| {
-        token.is(&[
-            "is", "was", "are", "were", "has", "have", "had", "can", "will", "does", "did",
-        ])
-    })
+    after
+        .next()
+        .is_some_and(|(_, token)| token.is("is was are were has have had can will does did"))
 }
 
 /// Who does what the verb at `verb` says: the nearest actors, campaign and malware before it.
@@ -89,7 +84,7 @@ pub fn agents(reading: &Reading<'_>, verb: usize) -> Option<Vec<(usize, Referent
                 other - index <= 3
                     && reading.tokens[index + 1..other]
                         .iter()
-                        .all(|token| token.separates() || token.is(&["the"]))
+                        .all(|token| token.separates() || token.is("the"))
             };
             let last_alike = agents
                 .iter()
@@ -116,28 +111,20 @@ pub fn agents(reading: &Reading<'_>, verb: usize) -> Option<Vec<(usize, Referent
                 first - index <= 7
                     && !reading.tokens[index..first]
                         .iter()
-                        .any(|token| token.is(&[","]))
+                        .any(|token| token.is(","))
             });
             return (!is_near).then_some(agents);
         }
         let shares_subject = agents.is_empty()
             && reading
                 .after(index)
-                .find(|(_, next)| !next.is_auxiliary() && !next.is(&["it", "they"]))
+                .find(|(_, next)| !next.is_auxiliary() && !next.is("it they"))
                 .is_some_and(|(next, _)| next == verb);
         let is_other_subject =
-            token.has(Class::REPORTER) && !token.is(&["our", "your"]) && !is_aside(reading, index)
+            token.has(Class::REPORTER) && !token.is("our your") && !is_aside(reading, index)
                 || token.has(Class::ACTOR)
                     && reading.before(index).take(3).any(|(_, word)| {
-                        word.is(&[
-                            "other",
-                            "another",
-                            "many",
-                            "several",
-                            "multiple",
-                            "various",
-                            "different",
-                        ])
+                        word.is("other another many several multiple various different")
                     });
         distance += usize::from(is_plain(token));
         if is_other_subject && agents.is_empty() {
@@ -158,17 +145,7 @@ fn is_aside(reading: &Reading<'_>, reporter: usize) -> bool {
     let mut next = reading.after(reporter).take(3);
     next.any(|(_, token)| {
         token.has(Class::NAMING)
-            || token.is(&[
-                "believe",
-                "say",
-                "said",
-                "assess",
-                "think",
-                "observed",
-                "seen",
-                "found",
-                "discovered",
-            ])
+            || token.is("believe say said assess think observed seen found discovered")
     })
 }
 
@@ -184,7 +161,7 @@ pub fn is_passive(reading: &Reading<'_>, verb: usize) -> bool {
 pub fn following_verb(reading: &Reading<'_>, object: usize, verbs: Class) -> Option<usize> {
     let mut distance = 0;
     for (index, token) in reading.after(object) {
-        let is_active = token.has(verbs) && reading.is(index.wrapping_sub(1), &["to"]);
+        let is_active = token.has(verbs) && reading.is(index.wrapping_sub(1), "to");
         if token.has(verbs) && !is_active && !is_adjective(reading, index) {
             return Some(index);
         }
@@ -200,7 +177,7 @@ pub fn following_verb(reading: &Reading<'_>, object: usize, verbs: Class) -> Opt
 pub fn complements(
     reading: &Reading<'_>,
     verb: usize,
-    prepositions: &[&str],
+    prepositions: &str,
 ) -> Vec<(usize, Referent)> {
     let mut following = reading
         .after(verb)
@@ -208,7 +185,7 @@ pub fn complements(
     let mut nearby = following
         .by_ref()
         .take(6)
-        .take_while(|(_, token)| !token.is(&[",", "that", "which"]));
+        .take_while(|(_, token)| !token.is(", that which"));
     if !nearby.any(|(_, token)| token.is(prepositions)) {
         return Vec::new();
     }
@@ -222,12 +199,9 @@ pub fn complements(
             {
                 found.push((index, referent))
             }
-            _ if !found.is_empty() && !token.separates() && !token.is(&["the"]) => break,
+            _ if !found.is_empty() && !token.separates() && !token.is("the") => break,
             _ if found.is_empty()
-                && (distance > 9
-                    || token.is(&[
-                        "to", "in", "against", "and", "on", "for", "from", "other", "another",
-                    ])) =>
+                && (distance > 9 || token.is("to in against and on for from other another")) =>
             {
                 break;
             }
@@ -235,8 +209,7 @@ pub fn complements(
         }
     }
     // In "by X, Y was …" the second name opens a clause.
-    found
-        .retain(|&(index, _)| !is_subject(reading, index) || !reading.is(index - 1, &[",", "and"]));
+    found.retain(|&(index, _)| !is_subject(reading, index) || !reading.is(index - 1, ", and"));
     found
 }
 
@@ -245,7 +218,7 @@ pub fn owner(reading: &Reading<'_>, object: usize) -> Option<Referent> {
     let own = reading.label(object);
     let mut words = 0;
     for (index, token) in reading.before(object) {
-        if token.is_possessive() || token.is(&["its", "their"]) {
+        if token.is_possessive() || token.is("its their") {
             let holder = reading.before(index + 1).find(|&(at, token)| {
                 reading.referents[at].is_some()
                     || !token.is_possessive() && !token.has(Class::ACTOR)
@@ -278,11 +251,9 @@ pub fn relative_subject(reading: &Reading<'_>, object: usize, verb: usize) -> Op
     })?;
     let is_relative = before
         .take(3)
-        .any(|(_, token)| token.is(&["that", "which"]) || token.has(Class::MALWARE | Class::TOOL));
+        .any(|(_, token)| token.is("that which") || token.has(Class::MALWARE | Class::TOOL));
     let has_no_object = reading.tokens.get(verb + 1).is_none_or(|next| {
-        !next.is_word()
-            || next.is_auxiliary()
-            || next.is(&["to", "in", "for", "as", "against", "during", "on", "since"])
+        !next.is_word() || next.is_auxiliary() || next.is("to in for as against during on since")
     });
     reading.referents[subject].filter(|subject| is_relative && has_no_object && subject.acts())
 }

@@ -61,7 +61,7 @@ impl<'a> Indicators<'a> {
             .iter()
             .filter(|token| token.mention.is_none() && token.has(Class::FUNCTION))
             .count();
-        let is_sentence = words >= 3 || words >= 1 && reading.is(reading.tokens.len() - 1, &["."]);
+        let is_sentence = words >= 3 || words >= 1 && reading.is(reading.tokens.len() - 1, ".");
         let threats = || {
             reading
                 .referents
@@ -84,16 +84,7 @@ impl<'a> Indicators<'a> {
         let is_cleared = (0..reading.tokens.len()).any(|index| {
             reading.is(
                 index,
-                &[
-                    "legitimate",
-                    "benign",
-                    "clean",
-                    "sinkhole",
-                    "sinkholed",
-                    "whitelisted",
-                    "victim",
-                    "victims",
-                ],
+                "legitimate benign clean sinkhole sinkholed whitelisted victim victims",
             ) || reading.has(index, Class::NEGATION) && is_barrier(reading, index)
         });
         let has_cue = reading

@@ -28,7 +28,7 @@ pub fn find(reading: &Reading<'_>, facts: &mut Facts<'_>) {
 pub fn described_actor(reading: &Reading<'_>, index: usize) -> Option<usize> {
     if !reading.is_modifier(index)
         && !reading.has(index + 1, Class::ORIGIN)
-        && !reading.is(index + 1, &["'s", "’s"])
+        && !reading.is(index + 1, "'s ’s")
     {
         return None;
     }
@@ -41,7 +41,7 @@ pub fn described_actor(reading: &Reading<'_>, index: usize) -> Option<usize> {
         // "Russian government hackers" are Russian, and "Tibetan activist groups" are victims.
         let is_state = token.mention.is_some_and(|mention| {
             matches!(&*reading.mentions[mention].name, "government" | "defense")
-        }) && !reading.is(at + 1, &["groups"]);
+        }) && !reading.is(at + 1, "groups");
         let ends_phrase = !token.is_word() && !token.is_possessive()
             || token.has(
                 Class::FUNCTION
@@ -64,9 +64,7 @@ fn named_at(reading: &Reading<'_>, noun: usize) -> Option<Referent> {
         let token = &reading.tokens[index];
         token.has(Class::ACTOR | Class::NAMING)
             || token.is_auxiliary()
-            || token.is(&[
-                ",", "as", "to", "we", "that", "which", "the", "such", "like", "(",
-            ])
+            || token.is(", as to we that which the such like (")
     };
     let name = (noun..reading.tokens.len())
         .take(8)
@@ -88,8 +86,8 @@ fn apposed(reading: &Reading<'_>, index: usize) -> Option<Referent> {
         .before(index)
         .take(6)
         .find(|(_, token)| token.has(Class::FUNCTION))
-        .filter(|(_, token)| token.is(&["a", "an", "the"]))?;
-    let is_linked = reading.is(article.wrapping_sub(1), &[",", "to", "as"])
+        .filter(|(_, token)| token.is("a an the"))?;
+    let is_linked = reading.is(article.wrapping_sub(1), ", to as")
         || reading.has(article.wrapping_sub(1), Class::BE);
     subject_of(reading, article).filter(|_| is_linked)
 }
@@ -98,19 +96,18 @@ fn apposed(reading: &Reading<'_>, index: usize) -> Option<Referent> {
 fn cue_before(reading: &Reading<'_>, index: usize) -> Option<usize> {
     let mut before = reading
         .before(index)
-        .filter(|(_, token)| !token.is(&["the", "out", "mainland"]));
+        .filter(|(_, token)| !token.is("the out mainland"));
     let ((_, preposition), (cue, word)) = (before.next()?, before.next()?);
     let is_state = !reading.is_modifier(index)
         || reading.after(index).take(3).any(|(at, token)| {
-            token.is(&["intelligence", "state", "regime"])
-                || reading.label(at) == Some(Label::Target)
+            token.is("intelligence state regime") || reading.label(at) == Some(Label::Target)
         });
     let is_cue = match preposition.text {
-        "in" => word.is(&["based", "originated", "originating", "originates"]),
+        "in" => word.is("based originated originating originates"),
         "from" | "of" => {
             word.has(Class::ORIGIN | Class::ACTOR)
-                || word.is(&["operates", "operate", "operating", "operated"])
-                    && (preposition.text == "from" || reading.is(cue + 1, &["out"]))
+                || word.is("operates operate operating operated")
+                    && (preposition.text == "from" || reading.is(cue + 1, "out"))
         }
         "by" => word.has(Class::ORIGIN),
         "to" | "with" => word.has(Class::ATTRIBUTE | Class::ORIGIN),
@@ -137,19 +134,7 @@ fn subject_of(reading: &Reading<'_>, index: usize) -> Option<Referent> {
                 | Class::SCENERY
                 | Class::MALWARE
                 | Class::USE,
-        ) || token.is(&[
-            "server",
-            "servers",
-            "address",
-            "addresses",
-            "infrastructure",
-            "domain",
-            "domains",
-            "traffic",
-            "other",
-            "another",
-            "and",
-        ]);
+        ) || token.is("server servers address addresses infrastructure domain domains traffic other another and");
         if is_other || is_barrier(reading, at) {
             return None;
         }

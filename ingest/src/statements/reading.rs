@@ -106,8 +106,8 @@ impl<'a> Reading<'a> {
         self.tokens.get(index).is_some_and(|token| token.has(class))
     }
 
-    /// Whether there is a token at `index`, and it is one of `words`.
-    pub fn is(&self, index: usize, words: &[&str]) -> bool {
+    /// Whether there is a token at `index`, and it is one of the space-separated `words`.
+    pub fn is(&self, index: usize, words: &str) -> bool {
         self.tokens.get(index).is_some_and(|token| token.is(words))
     }
 
@@ -141,11 +141,11 @@ impl<'a> Reading<'a> {
     /// Whether the name at `index` is only held up for comparison: "unlike X", "similar to X", "X-like".
     pub fn is_compared(&self, index: usize) -> bool {
         let mut before = self.before(index).take(8).take_while(|(at, token)| {
-            !token.is(&[","]) || self.label(at.wrapping_sub(1)) == self.label(index) && *at > 3
+            !token.is(",") || self.label(at.wrapping_sub(1)) == self.label(index) && *at > 3
         });
         before.any(|(_, token)| token.has(Class::COMPARISON))
-            || self.is(index.wrapping_sub(1), &["like"]) && index == 1
-            || self.is(index + 1, &["like", "style"])
+            || self.is(index.wrapping_sub(1), "like") && index == 1
+            || self.is(index + 1, "like style")
     }
 }
 

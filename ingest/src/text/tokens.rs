@@ -23,12 +23,10 @@ impl Token<'_> {
         self.start..self.start + self.text.len()
     }
 
-    /// Whether it is one of `words`, in any letter case, and no mention.
-    pub fn is(&self, words: &[&str]) -> bool {
-        self.mention.is_none()
-            && words
-                .iter()
-                .any(|word| word.eq_ignore_ascii_case(self.text))
+    /// Whether it is one of the space-separated `words`, in any letter case, and no mention.
+    pub fn is(&self, words: &str) -> bool {
+        let mut words = words.as_bytes().split(|&byte| byte == b' ');
+        self.mention.is_none() && words.any(|word| word.eq_ignore_ascii_case(self.text.as_bytes()))
     }
 
     /// Whether it is in one of these classes.
@@ -43,12 +41,12 @@ impl Token<'_> {
 
     /// Whether it parts the items of a list.
     pub fn separates(&self) -> bool {
-        self.is(&[",", "and", "or", "/", "&"])
+        self.is(", and or / &")
     }
 
     /// Whether it is the ending of a possessive.
     pub fn is_possessive(&self) -> bool {
-        self.is(&["'s", "’s"])
+        self.is("'s ’s")
     }
 
     /// Whether it may stand between a subject and its verb: "has", "also", "recently".
@@ -60,19 +58,7 @@ impl Token<'_> {
     /// Whether it has the form of a past participle.
     pub fn is_participle(&self) -> bool {
         self.mention.is_none() && self.text.ends_with("ed")
-            || self.is(&[
-                "run",
-                "built",
-                "written",
-                "spread",
-                "sent",
-                "hit",
-                "struck",
-                "seen",
-                "found",
-                "known",
-                "undertaken",
-            ])
+            || self.is("run built written spread sent hit struck seen found known undertaken")
     }
 }
 

@@ -46,6 +46,15 @@ fn numbered_actors_have_one_spelling() {
 }
 
 #[test]
+fn a_verdict_of_a_scanner_is_never_an_actor() {
+    let slips = [("Backdoor.Awl", "ThreatActor"), ("TA0007", "ThreatActor")];
+    assert_eq!(
+        tagged("Backdoor.Awl covers TA0007 well.", &slips),
+        ["Malware Backdoor.Awl"]
+    );
+}
+
+#[test]
 fn generic_words_products_and_files_are_no_threats() {
     let slips = [
         ("Remote Access Trojan", "Malware"),
@@ -76,8 +85,16 @@ fn wording_introduces_names_that_the_model_missed() {
         ]
     );
     assert_eq!(
-        tagged("We told of Operation Quiet River last year.", &[]),
-        ["Campaign Operation Quiet River"]
+        tagged(
+            "Operation Quiet River was led by Tin Owl, with tools such as Awl and Rasp.",
+            &[]
+        ),
+        [
+            "Campaign Operation Quiet River",
+            "ThreatActor Tin Owl",
+            "Tool Awl",
+            "Tool Rasp"
+        ]
     );
 }
 

@@ -39,7 +39,7 @@ impl Rules<'_> {
         if let Some((actor, _)) = following.find(|&(at, token)| {
             token.mention.is_some() && reading.label(at) == Some(Label::ThreatActor)
         }) && (is_setting(reading, index) && actor - index <= 4
-            || reading.is(actor - 1, &["by"])
+            || reading.is(actor - 1, "by")
             || reading.has(actor + 1, Class::CAMPAIGN))
         {
             found.extend(reading.referents[actor].map(|referent| (actor, referent)));
@@ -63,10 +63,9 @@ impl Rules<'_> {
 /// Whether the campaign at `index` is when something happened: "during C", "as part of the C".
 fn is_setting(reading: &Reading<'_>, index: usize) -> bool {
     let mut before = reading.before(index).filter(|(_, token)| {
-        !token.is(&["the", "a", "an", "their", "its", "of"])
-            && !token.has(Class::NAMING | Class::CAMPAIGN)
+        !token.is("the a an their its of") && !token.has(Class::NAMING | Class::CAMPAIGN)
     });
     before
         .next()
-        .is_some_and(|(_, token)| token.is(&["during", "in", "for", "throughout", "part"]))
+        .is_some_and(|(_, token)| token.is("during in for throughout part"))
 }

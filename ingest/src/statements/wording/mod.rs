@@ -32,7 +32,7 @@ pub fn aliases(reading: &mut Reading<'_>, facts: &mut Facts<'_>) {
             .map(|tokens| (tokens.start, STATED));
         let mut implied = aliases::implied(&reading.tokens, head);
         // Malware in brackets or after a slash is as often a payload, an example or a companion.
-        if name.label == Label::Malware && (implied.len() > 1 || reading.is(head + 1, &["/"])) {
+        if name.label == Label::Malware && (implied.len() > 1 || reading.is(head + 1, "/")) {
             implied.clear();
         }
         for (index, strength) in announced
@@ -57,7 +57,7 @@ pub fn relations(reading: &Reading<'_>, focus: &Focus<'_>, facts: &mut Facts<'_>
             && !reading.tokens[index].text.contains('[')
             && index + 3 >= reading.tokens.len()
     });
-    if is_citation || reading.is(reading.tokens.len().wrapping_sub(1), &["?"]) {
+    if is_citation || reading.is(reading.tokens.len().wrapping_sub(1), "?") {
         return;
     }
     let hedge = if reading
@@ -114,19 +114,19 @@ impl Rules<'_> {
     fn passive_agents(&self, verb: usize) -> Vec<(usize, Referent)> {
         let reading = self.reading;
         if reading.has(verb, Class::ATTRIBUTE) {
-            let mut found = complements(reading, verb, &["to", "with"]);
+            let mut found = complements(reading, verb, "to with");
             found.retain(|&(at, agent)| agent.label != Label::Malware && !reading.is_compared(at));
             return found;
         }
         if reading.has(verb, Class::ARSENAL) {
-            return complements(reading, verb, &["of"]);
+            return complements(reading, verb, "of");
         }
-        if !reading.tokens[verb].is_participle() && !reading.is(verb + 1, &["by"]) {
+        if !reading.tokens[verb].is_participle() && !reading.is(verb + 1, "by") {
             return Vec::new();
         }
-        let mut found = complements(reading, verb, &["by", "via", "through"]);
-        if reading.is(verb + 1, &["in", "during", "throughout", "as"]) {
-            let settings = complements(reading, verb, &["in", "during", "throughout", "of"]);
+        let mut found = complements(reading, verb, "by via through");
+        if reading.is(verb + 1, "in during throughout as") {
+            let settings = complements(reading, verb, "in during throughout of");
             found.extend(
                 settings
                     .into_iter()
@@ -141,11 +141,10 @@ impl Rules<'_> {
         self.reading
             .after(verb)
             .take(5)
-            .any(|(_, token)| token.is(&["by"]))
-            || self.reading.is(
-                verb - 1,
-                &["commonly", "widely", "often", "typically", "be"],
-            )
+            .any(|(_, token)| token.is("by"))
+            || self
+                .reading
+                .is(verb - 1, "commonly widely often typically be")
     }
 
     /// Who is behind "the malware" or "the campaign", where the sentence says so by name.
@@ -183,7 +182,7 @@ impl Rules<'_> {
             reading.has(index, Class::ACTOR)
                 && reading.referents[index].is_none()
                 && !reading.has(index + 1, Class::ACTOR)
-                || reading.is(index, &["other", "another"]) && index < self.index
+                || reading.is(index, "other another") && index < self.index
         };
         let names_actor = reading
             .named()
@@ -209,7 +208,7 @@ impl Rules<'_> {
             .reading
             .before(self.index)
             .take(8)
-            .take_while(|(_, token)| !token.is(&[","]) && !token.has(Class::CONTRAST));
+            .take_while(|(_, token)| !token.is(",") && !token.has(Class::CONTRAST));
         clause.any(|(index, token)| token.has(Class::NEGATION) && is_barrier(self.reading, index))
     }
 }

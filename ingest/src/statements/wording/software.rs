@@ -13,7 +13,7 @@ impl Rules<'_> {
         let Self { reading, index, .. } = *self;
         let mut subjects = Subjects::new();
         if reading.is_compared(index)
-            || reading.is(index + 1, &["'s", "’s"]) && reading.label(index + 2).is_some()
+            || reading.is(index + 1, "'s ’s") && reading.label(index + 2).is_some()
         {
             return subjects;
         }
@@ -34,7 +34,7 @@ impl Rules<'_> {
             reading
                 .before(index)
                 .take(7)
-                .find(|(_, token)| token.is(&["with", "via"]))
+                .find(|(_, token)| token.is("with via"))
                 .and_then(|(with, _)| governor(reading, with, Class::TARGET, Class::DEFENCE))
         };
         let attribution = || {
@@ -108,7 +108,7 @@ impl Rules<'_> {
         let Self { reading, index, .. } = *self;
         let verbs = Class::EXPLOIT | Class::USE | Class::TARGET;
         let verb = governor(reading, index, verbs, Class::DEFENCE)
-            .filter(|&verb| !reading.is(verb, &["affects", "affecting", "affected", "impacts"]));
+            .filter(|&verb| !reading.is(verb, "affects affecting affected impacts"));
         let mut found = verb.and_then(|verb| agents(reading, verb));
         if let Some(verb) = following_verb(reading, index, Class::EXPLOIT | Class::USE)
             .filter(|_| !self.is_denied())
@@ -136,14 +136,10 @@ impl Rules<'_> {
             .is_some_and(|(_, token)| token.separates())
             && governor(reading, agent, Class::USE, Class::default()).is_some();
         // A report has many a "backdoor" and "loader", and "the attackers" are no program.
-        let is_certain =
-            reading.tokens[agent].mention.is_some() || reading.is(agent, &["it", "malware"]);
+        let is_certain = reading.tokens[agent].mention.is_some() || reading.is(agent, "it malware");
         let is_done_to_it = is_passive(reading, verb)
             || reading.tokens[verb].is_participle()
-                && reading.is(
-                    verb + 1,
-                    &["via", "through", "using", "with", "as", "in", "alongside"],
-                );
+                && reading.is(verb + 1, "via through using with as in alongside");
         reading.has(verb, Class::DELIVER)
             && is_certain
             && verb - agent <= 12

@@ -9,20 +9,8 @@ use crate::statements::origin;
 use crate::text::lexicon::Class;
 
 /// Words that mean an attack only with a threat as their subject and the victim close behind.
-const WEAK_VERBS: [&str; 12] = [
-    "among",
-    "amongst",
-    "interest",
-    "interested",
-    "focus",
-    "focuses",
-    "focused",
-    "focusing",
-    "steal",
-    "steals",
-    "stealing",
-    "stole",
-];
+const WEAK_VERBS: &str = "among amongst interest interested focus focuses focused focusing steal \
+                steals stealing stole";
 const WEAK_REACH: usize = 8;
 
 impl Rules<'_> {
@@ -34,20 +22,7 @@ impl Rules<'_> {
         }
         let blockers = Class::SCENERY | Class::ATTRIBUTE | Class::DEFENCE;
         let is_means = |verb: &usize| {
-            (*verb..index).any(|at| {
-                reading.is(
-                    at,
-                    &[
-                        "using",
-                        "leveraging",
-                        "use",
-                        "uses",
-                        "used",
-                        "via",
-                        "through",
-                    ],
-                )
-            })
+            (*verb..index).any(|at| reading.is(at, "using leveraging use uses used via through"))
         };
         let verb = governor(reading, index, Class::TARGET | Class::VICTIM, blockers)
             .or_else(|| self.deployment())
@@ -55,15 +30,15 @@ impl Rules<'_> {
         let verb = verb.filter(|&verb| {
             !is_subject(reading, index)
                 || reading.has(verb, Class::VICTIM)
-                || reading.is(verb, &["against", "targeting", "on"])
+                || reading.is(verb, "against targeting on")
         });
-        let is_weak = |verb: usize| reading.is(verb, &WEAK_VERBS);
+        let is_weak = |verb: usize| reading.is(verb, WEAK_VERBS);
         let verb = verb.filter(|&verb| !is_weak(verb) || index - verb <= WEAK_REACH);
         let mut found = verb.and_then(|verb| {
             let mut found = agents(reading, verb)?;
             // "The victims of X include …"
             found.extend(
-                complements(reading, verb, &["of"])
+                complements(reading, verb, "of")
                     .into_iter()
                     .filter(|&(at, _)| at < index),
             );
@@ -81,9 +56,9 @@ impl Rules<'_> {
                         .any(|(_, token)| token.has(Class::BE)));
             if is_victim
                 || reading.tokens[verb].is_participle()
-                    && (is_passive(reading, verb) || reading.is(verb + 1, &["by"]))
+                    && (is_passive(reading, verb) || reading.is(verb + 1, "by"))
             {
-                let named = complements(reading, verb, &["by", "with", "of", "in", "during"]);
+                let named = complements(reading, verb, "by with of in during");
                 if !named.is_empty() || !self.has_unknown_agent(verb) {
                     found.get_or_insert_default().extend(named);
                 }
@@ -98,7 +73,7 @@ impl Rules<'_> {
         let (at, _) = reading
             .before(self.index)
             .take(4)
-            .find(|(_, token)| token.is(&["at"]))?;
+            .find(|(_, token)| token.is("at"))?;
         let verb = governor(reading, at, Class::USE, Class::DEFENCE)?;
         (verb..at)
             .any(|index| reading.label(index) == Some(Label::Malware))
@@ -120,22 +95,10 @@ impl Rules<'_> {
         }
         if reading.label(index) == Some(Label::Target) {
             let describes_next = reading.tokens.get(index + 1).is_some_and(|next| {
-                next.is(&[
-                    "account",
-                    "accounts",
-                    "card",
-                    "cards",
-                    "data",
-                    "credentials",
-                    "information",
-                    "details",
-                    "transfer",
-                    "sponsored",
-                    "backed",
-                    "hackers",
-                    "ties",
-                    "documents",
-                ])
+                next.is(
+                    "account accounts card cards data credentials information details transfer \
+                sponsored backed hackers ties documents",
+                )
             });
             return !reading.is_modifier(index) && !describes_next;
         }
