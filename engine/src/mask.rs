@@ -46,6 +46,35 @@ impl Mask {
                 .is_none_or(|word| word >> (index % 64) & 1 == 1)
     }
 
+    /// The positions of the set within a range, in order.
+    pub fn list(&self, range: Range<u32>) -> Vec<u32> {
+        let [start, end] =
+            [range.start, range.end].map(|bound| bound.saturating_sub(self.first).min(self.span));
+        let mut positions = Vec::with_capacity((start..end).len());
+        for word in start / 64..end.div_ceil(64) {
+            let (low, high) = (
+                start.max(word * 64),
+                end.min((word * 64).saturating_add(64)),
+            );
+            let mut bits = self
+                .words
+                .get(word as usize)
+                .map_or(u64::MAX, |bits| bits >> (low % 64));
+            let mut index = low;
+            // A run of ones at a time.
+            while bits != 0 {
+                index += bits.trailing_zeros();
+                bits >>= bits.trailing_zeros();
+                let run = bits.trailing_ones();
+                positions.extend(
+                    self.first + index.min(high)..self.first + index.saturating_add(run).min(high),
+                );
+                (index, bits) = (index.saturating_add(run), bits.unbounded_shr(run));
+            }
+        }
+        positions
+    }
+
     /// The set as one range, if it has no gaps.
     pub fn as_range(&self) -> Option<Range<u32>> {
         self.words

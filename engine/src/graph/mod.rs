@@ -23,7 +23,7 @@ use self::set::LayeredSet;
 use crate::catalog::Space;
 use crate::lazy::Lazy;
 use crate::segment::{Owner, Segment, SetName};
-use crate::{Catalog, Error, KeyId, LabelId, Result, TypeId, ValueRef, codec};
+use crate::{Catalog, Error, KeyId, LabelId, Mask, Result, TypeId, ValueRef, codec};
 
 /// A node's position: dense, below [`Graph::node_bound`], and valid only within one snapshot or
 /// transaction. Keep a [`NodeId`] for longer.
@@ -225,6 +225,12 @@ impl Graph {
     #[inline]
     pub fn nodes_with(&self, label: LabelId) -> Result<&RoaringBitmap> {
         self.label_set(label).get()
+    }
+
+    /// A label's nodes as a [`Mask`], for a caller that is about to test or list about `uses` nodes.
+    /// It is kept until the label changes, and is `None` while there have been too few uses to repay it.
+    pub fn label_mask(&self, label: LabelId, uses: usize) -> Result<Option<&Mask>> {
+        self.label_set(label).mask(uses)
     }
 
     /// Whether the node exists and is not deleted.

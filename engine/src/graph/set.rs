@@ -2,9 +2,9 @@
 
 use roaring::RoaringBitmap;
 
-use crate::Result;
-use crate::lazy::Lazy;
+use crate::lazy::{Flattened, Lazy};
 use crate::segment::StoredSet;
+use crate::{Mask, Result};
 
 #[derive(Clone, Default)]
 pub(crate) struct LayeredSet {
@@ -14,6 +14,8 @@ pub(crate) struct LayeredSet {
     removed: RoaringBitmap,
     /// All layers applied. Writes keep it up to date.
     current: Lazy<RoaringBitmap>,
+    /// The same again. A write discards it.
+    mask: Flattened<Mask>,
     /// The position of each write, in order, so that a cache can catch up.
     pub edits: Vec<u32>,
 }
@@ -23,6 +25,18 @@ impl LayeredSet {
     pub fn get(&self) -> Result<&RoaringBitmap> {
         self.current
             .get_or_build(|| self.changes_since(0).map(|[added, _]| added))
+    }
+
+    /// The set as a mask, once it has had enough tests, counting these, to repay making one.
+    pub fn mask(&self, tests: usize) -> Result<Option<&Mask>> {
+        let set = self.get()?;
+        let worthwhile = self.mask.get().is_some()
+            || self
+                .mask
+                .pays_off(tests, set.max().map_or(0, |last| u64::from(last) / 16));
+        worthwhile
+            .then(|| self.mask.get_or_build(|| Ok(Mask::new(set))))
+            .transpose()
     }
 
     /// The size of a set from which nothing is ever removed, without reading it.
@@ -55,6 +69,7 @@ impl LayeredSet {
             assign(current, member);
         }
         self.edits.push(position);
+        self.mask = Flattened::default();
     }
 
     /// What the layers from a generation on add, and what they remove.

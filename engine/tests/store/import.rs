@@ -282,9 +282,10 @@ fn a_long_chain_is_imported_changed_and_compacted() {
             [70_000, 69_999]
         );
         let mask = Mask::new(graph.nodes_with(link).unwrap());
-        assert_eq!(
-            (0..LENGTH).filter(|node| mask.contains(*node)).count(),
-            139_999
+        assert!(
+            mask.list(5..LENGTH)
+                .into_iter()
+                .eq(graph.nodes().unwrap().range(5..))
         );
         let found = graph
             .find_nodes(Some(link), KeyId::NAME, &"139999".into())

@@ -3,8 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use quipu_engine::{
-    Column, Coverage, Direction, EdgeId, Graph, KeyId, Mask, NodeId, Result, TextMatch, Value,
-    ValueRef,
+    Column, Coverage, Direction, EdgeId, Graph, KeyId, NodeId, Result, TextMatch, Value, ValueRef,
 };
 
 pub type Properties = BTreeMap<String, Value>;
@@ -189,7 +188,13 @@ fn compare_direction(
     );
     for label in graph.catalog().labels() {
         let members = graph.nodes_with(label)?;
-        let mask = Mask::new(members);
+        let mask = graph.label_mask(label, 1000)?.unwrap();
+        assert!(
+            [0..middle, middle..u32::MAX]
+                .into_iter()
+                .flat_map(|range| mask.list(range))
+                .eq(members)
+        );
         assert!(
             (0..graph.node_bound() + 70).all(|node| mask.contains(node) == members.contains(node))
         );
