@@ -377,20 +377,15 @@ impl Transaction {
         if !self.is_live(owner, position)? {
             return Err(Error::Deleted(owner.noun()));
         }
-        if owner == Owner::Edge && !self.guarded_labels().is_empty() {
-            let EdgeInfo { source, target, .. } = self.edge(position)?;
-            return [source, target]
-                .into_iter()
-                .try_for_each(|node| self.check_writable(Owner::Node, node));
-        }
-        for label in self.guarded_labels() {
-            if self.has_label(position, *label)? {
-                return Err(Error::Provenance(
-                    self.catalog().label_name(*label).to_owned(),
-                ));
+        match owner {
+            _ if self.guarded_labels().is_empty() => Ok(()),
+            Owner::Node => self.check_not_provenance(position),
+            Owner::Edge => {
+                let EdgeInfo { source, target, .. } = self.edge(position)?;
+                self.check_not_provenance(source)
+                    .and_then(|()| self.check_not_provenance(target))
             }
         }
-        Ok(())
     }
 
     fn remove_node(&mut self, node: Node, detach: bool) -> Result<bool> {

@@ -122,6 +122,18 @@ impl Graph {
         )))
     }
 
+    /// Refuses a node that has a provenance label.
+    pub(crate) fn check_not_provenance(&self, node: Node) -> Result<()> {
+        for label in self.catalog.provenance_labels() {
+            if self.has_label(node, *label)? {
+                return Err(Error::Provenance(
+                    self.catalog.label_name(*label).to_owned(),
+                ));
+            }
+        }
+        Ok(())
+    }
+
     /// Checks that a live node has a label and its keys, and is unique.
     pub(crate) fn check_node(&self, node: Node) -> Result<()> {
         if self.catalog.schema().is_some() && self.labels(node)?.is_empty() {

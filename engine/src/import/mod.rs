@@ -50,7 +50,8 @@ impl Database {
     /// Adds the nodes and edges of CSV files, in any order, as one commit.
     ///
     /// An edge may also join a node that the database has, by its `id` property. A row that cannot
-    /// be read, or that breaks the schema or a constraint, gives [`Error::BadRow`] and nothing stays.
+    /// be read, that breaks the schema or a constraint, or that would write provenance, gives
+    /// [`Error::BadRow`] and nothing stays.
     pub fn import_csv(&self, files: &[impl AsRef<Path>], options: &CsvOptions) -> Result<Imported> {
         let mut writer = Writer::begin(self)?;
         writer.make_room_for_segment()?;
@@ -58,18 +59,11 @@ impl Database {
         let files: Vec<_> = files.iter().map(AsRef::as_ref).collect();
         writer.replace_manifest(|graph, out| {
             let (manifest, sources) = import(graph, &files, options, out)?;
-            manifest
-                .graph(self.directory(), &graph.segments)?
-                .check_rules()
-                .map_err(|Violation { culprit, error }| match culprit {
-                    Culprit::Node(node) if node >= graph.node_bound() => {
-                        sources[0].blame(node, error.to_string())
-                    }
-                    Culprit::Edge(edge) if edge >= graph.edge_bound() => {
-                        sources[1].blame(edge, error.to_string())
-                    }
-                    _ => error,
-                })?;
+            check(
+                graph,
+                &manifest.graph(self.directory(), &graph.segments)?,
+                &sources,
+            )?;
             Ok(manifest)
         })?;
         let [next_node, next_edge] = writer.view.graph.next_ids();
@@ -78,6 +72,34 @@ impl Database {
             edges: next_edge - edges,
         })
     }
+}
+
+/// Checks the graph that an import would leave, and blames a row for the first fault.
+fn check(before: &Graph, after: &Graph, [nodes, edges]: &[Sources; 2]) -> Result<()> {
+    for label in after.catalog().provenance_labels() {
+        if let Some(node) = after
+            .nodes_with(*label)?
+            .range(before.node_bound()..)
+            .next()
+        {
+            return Err(nodes.blame(node, provenance_refusal(after.catalog().label_name(*label))));
+        }
+    }
+    after
+        .check_rules()
+        .map_err(|Violation { culprit, error }| match culprit {
+            Culprit::Node(node) if node >= before.node_bound() => {
+                nodes.blame(node, error.to_string())
+            }
+            Culprit::Edge(edge) if edge >= before.edge_bound() => {
+                edges.blame(edge, error.to_string())
+            }
+            _ => error,
+        })
+}
+
+fn provenance_refusal(label: &str) -> String {
+    format!("{label} is provenance, which cannot be written from CSV")
 }
 
 /// The position that each row got, and where it came from.

@@ -5,13 +5,13 @@ use std::path::Path;
 
 use rayon::prelude::*;
 
-use super::CsvOptions;
 use super::cell::{CellType, integer};
 use super::header::{Header, Heading, Role};
 use super::ids::{Ends, IdMap, id_key};
 use super::records::{Field, Records, UNCLOSED_QUOTE};
 use super::table::{Groups, Table};
 use super::text::Window;
+use super::{CsvOptions, provenance_refusal};
 use crate::segment::Owner;
 use crate::segment::builder::ColumnBuilder;
 use crate::transaction::{MAX_POSITIONS, too_many};
@@ -413,7 +413,10 @@ impl Parser<'_> {
             }
         }
         match found[..] {
-            [node] => Ok(node),
+            [node] => match self.context.graph.check_not_provenance(node) {
+                Err(Error::Provenance(label)) => Err(provenance_refusal(&label)),
+                outcome => outcome.map(|()| node).map_err(|error| error.to_string()),
+            },
             [] => Err(format!(
                 "no node has the id {id}, which is in the column {:?}",
                 heading.text

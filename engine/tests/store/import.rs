@@ -131,6 +131,7 @@ fn a_bad_row_is_named_by_file_and_line_and_nothing_stays() {
         (0, "1,d,1,Malware", 5, "an earlier node has the id 1"),
         (0, "4,c,1,Actor", 5, "another Actor"),
         (0, "4,,1,Actor", 5, "needs the property name"),
+        (0, "4,d,1,Report", 5, "Report is provenance"),
         (0, "4,d,1,Person", 5, "no label Person"),
         (1, "1,9,uses,", 4, "no node has the id 9"),
         (1, "1,2,uses,01/02/2021", 4, "either order"),
@@ -166,6 +167,24 @@ fn a_bad_row_is_named_by_file_and_line_and_nothing_stays() {
             .unwrap_err()
             .to_string()
             .contains("another Actor")
+    );
+}
+
+#[test]
+fn an_edge_cannot_join_provenance_that_the_database_has() {
+    let database = Database::in_memory(Some(rules::schema())).unwrap();
+    let mut transaction = database.begin().unwrap();
+    rules::named(&mut transaction, "Report", "r");
+    rules::named(&mut transaction, "Actor", "a");
+    transaction.commit().unwrap();
+    let error = import(
+        &database,
+        &[b"name:START_ID,name:END_ID(Actor),:TYPE\nr,a,mentions"],
+    )
+    .unwrap_err();
+    assert!(
+        error.to_string().contains("line 2: Report is provenance"),
+        "{error}"
     );
 }
 
