@@ -46,6 +46,14 @@ pub enum Error {
     /// A database cannot be made in a directory that holds one, or other files.
     #[error("{} already exists and is not empty", .0.display())]
     AlreadyExists(PathBuf),
+    /// The database can be read but not written.
+    #[error("the database at {} is read-only: {cause}", path.display())]
+    ReadOnly {
+        /// The database's directory.
+        path: PathBuf,
+        /// What the system said.
+        cause: io::Error,
+    },
     /// Another writer held the database for the whole of the wait. Trying again may succeed.
     #[error("gave up after {waited:.1?} waiting for {holder}, which is writing to the database")]
     Busy {

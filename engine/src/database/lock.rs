@@ -1,5 +1,6 @@
 //! The writer's lock, which works between threads as it does between processes.
 
+use std::io::ErrorKind::{PermissionDenied, ReadOnlyFilesystem};
 use std::sync::LazyLock;
 use std::time::{Duration, Instant};
 
@@ -31,7 +32,15 @@ impl WriteLock {
         let start = Instant::now();
         let mut wait_for = |name| {
             let path = directory.path().join(name);
-            let mut file = directory.open(name, Access::Create).at(&path)?;
+            let mut file = match directory.open(name, Access::Create) {
+                Err(cause) if matches!(cause.kind(), PermissionDenied | ReadOnlyFilesystem) => {
+                    return Err(Error::ReadOnly {
+                        path: directory.path().to_owned(),
+                        cause,
+                    });
+                }
+                outcome => outcome.at(&path)?,
+            };
             while !file.try_lock(true).at(&path)? {
                 let waited = start.elapsed();
                 if waited >= timeout {

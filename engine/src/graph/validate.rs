@@ -201,17 +201,21 @@ impl Graph {
             .collect::<Result<_>>()?;
         let properties = || rule.keys.iter().zip(&values);
         if let Some((key, _)) = properties().find(|(_, value)| value.is_null()) {
-            let missing = || {
-                Error::Schema(format!(
-                    "every {label} needs the property {}",
-                    catalog.key_name(*key)
-                ))
-            };
-            return if rule.required {
-                Err(missing())
-            } else {
-                Ok(())
-            };
+            if !rule.required {
+                return Ok(());
+            }
+            let name = catalog.key_name(*key);
+            let mut own = self
+                .node_properties(node)?
+                .into_iter()
+                .map(|(key, _)| catalog.key_name(key));
+            let near = own.find(|own| own.eq_ignore_ascii_case(name));
+            let hint = near.map_or(String::new(), |near| {
+                format!("; this one has {near}, and letter case matters")
+            });
+            return Err(Error::Schema(format!(
+                "every {label} needs the property {name}{hint}"
+            )));
         }
         let mut fewest: Option<Vec<Node>> = None;
         for (key, value) in properties() {

@@ -125,16 +125,57 @@ pub(super) fn integer(text: &str) -> Result<i64, &'static str> {
         })
 }
 
-/// A float as much of the world writes it, unless its comma could as well mark thousands.
+/// A float as much of the world writes it. [`DecimalMarks`] judges whether that reading is safe.
 fn decimal_comma(text: &str) -> Result<f64, &'static str> {
     let (whole, fraction) = text.split_once(',').ok_or("a number")?;
-    let digits = whole.trim_start_matches(['-', '+']);
-    if fraction.len() == 3 && (1..=3).contains(&digits.len()) && !digits.starts_with('0') {
-        return Err("clear, as its comma may mark decimals or thousands: write 1.234 or 1234");
-    }
     format!("{whole}.{fraction}")
         .parse()
         .or(Err("a number with no thousands separators"))
+}
+
+/// What a column's floats show about its decimal mark. In 1,234 or 1.234 it might mark thousands.
+#[derive(Clone, Default)]
+pub(super) struct DecimalMarks {
+    /// Whether a comma has certainly marked decimals.
+    commas: bool,
+    /// The row and text of the first doubtful number with a point, and of the first with a comma.
+    doubtful: [Option<(u32, String)>; 2],
+}
+
+impl DecimalMarks {
+    #[inline]
+    pub fn note(&mut self, row: u32, cell: &str) {
+        match cell.trim_ascii().trim_start_matches(['-', '+']).as_bytes() {
+            [
+                b'1'..=b'9',
+                more @ ..,
+                mark @ (b'.' | b','),
+                _,
+                b'0'..=b'9',
+                _,
+            ] if more.len() < 3 => {
+                self.doubtful[usize::from(*mark == b',')]
+                    .get_or_insert_with(|| (row, cell.to_owned()));
+            }
+            number => self.commas |= number.contains(&b','),
+        }
+    }
+
+    /// Takes in what later rows showed, whose numbers start at `first_row`.
+    pub fn extend(&mut self, later: &Self, first_row: u32) {
+        self.commas |= later.commas;
+        for (own, later) in self.doubtful.iter_mut().zip(later.doubtful.clone()) {
+            *own = own
+                .take()
+                .or(later.map(|(row, cell)| (first_row + row, cell)));
+        }
+    }
+
+    /// The first number whose mark is not the column's own, which by default is the point.
+    pub fn unclear(self) -> Option<(u32, String)> {
+        let [point, comma] = self.doubtful;
+        if self.commas { point } else { comma }
+    }
 }
 
 /// Respells a leading date such as 31/01/2021 or 2021/1/31 in ISO 8601, if it can mean only one day.

@@ -5,7 +5,7 @@ use std::path::Path;
 
 use rayon::prelude::*;
 
-use super::cell::{CellType, integer};
+use super::cell::{CellType, DecimalMarks, integer};
 use super::header::{Header, Heading, Role};
 use super::ids::{Ends, IdMap, id_key};
 use super::records::{Field, Records, UNCLOSED_QUOTE};
@@ -71,9 +71,11 @@ impl<'a> CsvFile<'a> {
             header,
             mut place,
         } = self;
-        let parser = Parser {
+        let marks = vec![DecimalMarks::default(); header.headings.len()];
+        let mut parser = Parser {
             header: &header,
             context,
+            marks,
         };
         table
             .origins
@@ -82,16 +84,22 @@ impl<'a> CsvFile<'a> {
         loop {
             parser.parse_window(&window, &mut place, table)?;
             if window.is_last() {
-                return Ok(());
+                break;
             }
             window.advance(std::mem::take(&mut place.offset))?;
         }
+        parser.marks.into_iter().find_map(DecimalMarks::unclear).map_or(Ok(()), |(row, cell)| {
+ let reason = format!("in {cell:?} the mark may be for decimals or thousands: write the column with decimal points and no thousands separators");
+ Err(table.origins.blame(row, reason))
+})
     }
 }
 
 struct Parser<'a> {
     header: &'a Header,
     context: Context<'a>,
+    /// One for each heading.
+    marks: Vec<DecimalMarks>,
 }
 
 /// The rows that start within one stretch of a file. Rows and lines count from 0.
@@ -106,14 +114,19 @@ struct Chunk {
     ends: Ends,
     ids: ColumnBuilder,
     /// One for each heading.
-    columns: Vec<ColumnBuilder>,
+    columns: Vec<(ColumnBuilder, DecimalMarks)>,
     /// Why the row at `end` cannot be read.
     failure: Option<String>,
 }
 
 impl Parser<'_> {
     /// Appends the whole records from a place on, and moves the place past them.
-    fn parse_window(&self, window: &Window, place: &mut Records, table: &mut Table) -> Result<()> {
+    fn parse_window(
+        &mut self,
+        window: &Window,
+        place: &mut Records,
+        table: &mut Table,
+    ) -> Result<()> {
         let (origin, bytes) = (place.within(&window.text), window.text.as_bytes());
         let mut stretches = Vec::new();
         let mut start = origin.offset;
@@ -124,8 +137,8 @@ impl Parser<'_> {
             stretches.push((start, end));
             start = end;
         }
-        let parse = |(offset, end)| {
-            self.parse_chunk(
+        let parse = |parser: &Self, (offset, end)| {
+            parser.parse_chunk(
                 Records {
                     offset,
                     line: 0,
@@ -136,14 +149,13 @@ impl Parser<'_> {
         };
         let chunks: Vec<_> = stretches
             .par_iter()
-            .copied()
             .with_max_len(1)
-            .map(parse)
+            .map(|stretch| parse(self, *stretch))
             .collect();
         for (mut chunk, (_, end)) in chunks.into_iter().zip(stretches) {
             if chunk.start != place.offset {
                 // The line break that was taken for its start lies within quotes.
-                chunk = parse((place.offset, end));
+                chunk = parse(self, (place.offset, end));
             }
             let line = place.line + chunk.line_count;
             let unfinished = chunk
@@ -166,7 +178,7 @@ impl Parser<'_> {
         Ok(())
     }
 
-    fn append(&self, chunk: &Chunk, first_line: u64, table: &mut Table) -> Result<()> {
+    fn append(&mut self, chunk: &Chunk, first_line: u64, table: &mut Table) -> Result<()> {
         if table.row_groups.len() + chunk.row_groups.len()
             > (MAX_POSITIONS - self.context.graph.bound(self.header.owner)) as usize
         {
@@ -192,7 +204,14 @@ impl Parser<'_> {
                 .map(|group| numbers[*group as usize]),
         );
         table.ends.extend_from_slice(&chunk.ends.nodes);
-        for (heading, column) in self.header.headings.iter().zip(&chunk.columns) {
+        for ((heading, so_far), (column, marks)) in self
+            .header
+            .headings
+            .iter()
+            .zip(&mut self.marks)
+            .zip(&chunk.columns)
+        {
+            so_far.extend(marks, first_row);
             if heading.role == Role::Id {
                 table
                     .ids
@@ -216,7 +235,7 @@ impl Parser<'_> {
             .header
             .headings
             .iter()
-            .map(|_| ColumnBuilder::default())
+            .map(|_| Default::default())
             .collect();
         let mut chunk = Chunk {
             start: records.offset,
@@ -283,7 +302,9 @@ impl Parser<'_> {
             chunk.ends.nodes.push([0; 2]);
         }
         labels.clear();
-        for ((heading, field), column) in headings.iter().zip(fields).zip(&mut chunk.columns) {
+        for ((heading, field), (column, marks)) in
+            headings.iter().zip(fields).zip(&mut chunk.columns)
+        {
             let text = &*field.text;
             let not = |expected| {
                 format!(
@@ -292,6 +313,18 @@ impl Parser<'_> {
                     heading.text
                 )
             };
+            if let Role::Property {
+                cell: CellType::Float,
+                list,
+            } = heading.role
+            {
+                match list {
+                    true => text
+                        .split(LIST_SEPARATOR)
+                        .for_each(|item| marks.note(row, item)),
+                    false => marks.note(row, text),
+                }
+            }
             match heading.role {
                 Role::Ignore => {}
                 Role::Id | Role::End(_) | Role::Type if field.is_blank() => {

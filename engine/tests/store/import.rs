@@ -189,6 +189,24 @@ fn an_edge_cannot_join_provenance_that_the_database_has() {
 }
 
 #[test]
+fn a_column_shows_whether_a_mark_is_for_decimals() {
+    let model = imported(&[b":ID;x:float\n1;1,250\n2;0,5"]);
+    assert_eq!(model.nodes[&NodeId(0)].properties["x"], 1.25.into());
+    let error = import(
+        &Database::in_memory(None).unwrap(),
+        &[b":ID;x:float\n1;1.250\n2;0,5"],
+    );
+    assert!(matches!(error, Err(Error::BadRow { line: 2, .. })));
+}
+
+#[test]
+fn a_key_in_the_wrong_case_is_pointed_out() {
+    let database = Database::in_memory(Some(rules::schema())).unwrap();
+    let error = import(&database, &[b"Name:ID,:LABEL\na,Actor"]).unwrap_err();
+    assert!(error.to_string().contains("this one has Name"), "{error}");
+}
+
+#[test]
 fn ids_belong_to_their_space_and_keep_their_spelling() {
     let model = imported(&[
         b"n:ID(P){label:Person}\n7\n007\nx",

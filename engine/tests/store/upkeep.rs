@@ -236,7 +236,7 @@ fn read_only_media_show_a_commit_whose_publication_was_lost() {
         .compare(&read_only.snapshot().unwrap())
         .unwrap();
     assert_eq!(read_only.check().unwrap().nodes, 2);
-    assert!(matches!(read_only.begin(), Err(Error::Io { .. })));
+    assert!(matches!(read_only.begin(), Err(Error::ReadOnly { .. })));
 }
 
 #[test]
