@@ -13,7 +13,7 @@ const OPENING_WEIGHT: usize = 3;
 const OPENING_SENTENCES: usize = 4;
 /// A subject has at least one part in this many of the weight of the report's commonest name.
 const PASSING_SHARE: usize = 6;
-/// How surely a report about one actor gives it the software and the campaign that it dwells on, and the techniques that it lists.
+/// How surely a report about one actor gives it the software that it dwells on, and the techniques that it lists.
 const DWELT_ON: f32 = 0.55;
 const LISTED: f32 = 0.7;
 /// With no wording to go by, the name itself must be beyond doubt.
@@ -156,20 +156,7 @@ impl<'a> Topic<'a> {
                 }
             }
         }
-        if let (Some(actor), Some(campaign)) =
-            (self.main(Label::ThreatActor), self.main(Label::Campaign))
-            && !facts.found.iter().any(|fact| {
-                fact.relation == "hasAssociatedCampaign"
-                    && self.head(fact.object) == self.head(campaign.mention)
-            })
-            && let Some(first) = readings.iter().find(|reading| {
-                reading
-                    .named()
-                    .any(|(_, named)| named.mention == campaign.mention)
-            })
-        {
-            facts.add(first.number, actor, Link::Uses, campaign, DWELT_ON);
-        }
+
         if let Some(user) = self.main(Label::ThreatActor).or(self.main(Label::Campaign)) {
             for (sentence, software) in self.dwelt_on(user, readings, facts) {
                 facts.add(sentence, user, Link::Uses, software, DWELT_ON);

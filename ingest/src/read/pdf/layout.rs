@@ -53,11 +53,16 @@ fn margin_keys(page: &[Line]) -> Vec<Option<(String, i64)>> {
 
 /// The first run of lines in a page's largest type, and its subtitle if it is no title alone.
 pub(super) fn largest_text(page: &[Line]) -> Option<String> {
+    const FURNITURE: [&str; 4] = ["TLP", "page ", "contents", "table of contents"];
     let has_words = |line: &&Line| {
         line.text
             .split(' ')
             .any(|word| word.chars().filter(|c| c.is_alphabetic()).count() >= 3)
-            && !line.text.starts_with("TLP")
+            && !FURNITURE.iter().any(|word| {
+                line.text
+                    .get(..word.len())
+                    .is_some_and(|start| start.eq_ignore_ascii_case(word))
+            })
     };
     let largest = page
         .iter()
