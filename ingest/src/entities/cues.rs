@@ -289,6 +289,19 @@ pub(super) fn hint(tokens: &[Token<'_>], index: usize, next: &str) -> Option<Hin
         })
 }
 
+/// Whether the words `after` a name make it a company's, a flaw's, a cited source's or a researcher's.
+pub(super) fn is_bystander(after: &[Token<'_>]) -> bool {
+    let is_year = |token: &Token<'_>| token.text.len() == 4 && token.text.parse::<u16>().is_ok();
+    let is_cited = matches!(after, [comma, year, close, ..] if comma.is(",") && is_year(year) && close.is(")"));
+    let predicate = &after[after
+        .iter()
+        .take_while(|token| token.is_auxiliary() && !token.has(Class::BE))
+        .count()..];
+    let reports = matches!(predicate, [verb, object, ..]
+        if verb.is("identified observed analyzed analysed reported believes assesses uncovered") && object.is("a an the that this another several multiple"));
+    is_cited || reports || after.first().is_some_and(|noun| noun.has(Class::BYSTANDER))
+}
+
 /// Whether `before` is like "Operation Y was led by", which no program can follow.
 fn conducts_campaign(before: &[Token<'_>]) -> bool {
     let [earlier @ .., verb, by] = before else {

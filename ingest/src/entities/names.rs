@@ -11,7 +11,6 @@ use aho_corasick::{AhoCorasick, AhoCorasickKind, MatchKind};
 use super::cues::{self, Hint};
 use super::spelling::{canonical, key, tidy};
 use super::{Claims, Found, Label, is_in_identifier, stands_alone};
-use crate::text::lexicon::Class;
 use crate::text::sentences::Sentence;
 use crate::text::tokens::Token;
 
@@ -20,7 +19,7 @@ use crate::text::tokens::Token;
 const LEAST_SUPPORT: f32 = 0.45;
 const LEAST_SUPPORT_AT_LENGTH: f32 = 0.7;
 const LONG_REPORT_SENTENCES: usize = 30;
-/// What counts against a name: a place where the tagger saw it and took it for none, and a noun
+/// What counts against a name: a place where the tagger saw it and took it for none, and wording
 /// that makes it something else.
 const PASSED_OVER: f32 = 0.15;
 const BYSTANDER: f32 = 2.0;
@@ -194,10 +193,12 @@ fn read_around(text: &str, sentences: &[Sentence], places: &Claims) -> Vec<Occur
             .filter(|((_, token), _)| token.mention.is_some())
         {
             let hint = cues::hint(&tokens, index, next);
-            let doubt = match tokens.get(index + 1) {
-                Some(noun) if noun.has(Class::BYSTANDER) => BYSTANDER,
-                _ if sentence.is_prose && proposal(token).is_none() => PASSED_OVER,
-                _ => 0.0,
+            let doubt = if cues::is_bystander(&tokens[index + 1..]) {
+                BYSTANDER
+            } else if sentence.is_prose && proposal(token).is_none() {
+                PASSED_OVER
+            } else {
+                0.0
             };
             occurrences.push(Occurrence {
                 range: token.range(),

@@ -18,7 +18,7 @@ impl Refanged {
     pub fn new(original: &str) -> Self {
         static DISGUISE: LazyLock<Regex> = LazyLock::new(|| {
             pattern(concat!(
-                r" ?[\[({] ?(?:\.|dot|DOT|@|at|AT|:|://|/) ?[\])}]|\\\.|\b[hH](?:[xX]{2}|\*\*|__)[pP]|\bf[xX]p:",
+                r" ?[\[({]\s{0,2}(?:\.|dot|DOT|@|at|AT|:|://|/)\s{0,2}[\])}]|\\\.|\b[hH](?:[xX]{2}|\*\*|__)[pP]|\bf[xX]p:",
                 r"|[-\u{2010}\u{2011}]\r?\n|[\u{2010}-\u{2013}\u{2212}\u{fb00}-\u{fb06}\u{ad}\u{200b}-\u{200d}]",
             ))
         });
@@ -30,7 +30,11 @@ impl Refanged {
         for found in DISGUISE.find_iter(original) {
             let (mut start, mut end) = (found.start(), found.end());
             let disguise = found.as_str();
-            let plain = match disguise.trim_matches([' ', '[', ']', '(', ')', '{', '}']) {
+            let is_bracketed = disguise.ends_with([']', ')', '}']);
+            let mark = disguise.trim_matches(|c: char| {
+                is_bracketed && (c.is_whitespace() || "[](){}".contains(c))
+            });
+            let plain = match mark {
                 "." | "dot" | "DOT" | "\\." => ".".into(),
                 "@" | "at" | "AT" => "@".into(),
                 mark @ (":" | "://" | "/") => mark.into(),
@@ -50,7 +54,7 @@ impl Refanged {
                 word if word.starts_with('\u{ad}') => String::new(),
                 word => clean(word),
             };
-            if disguise.ends_with([']', ')', '}']) {
+            if is_bracketed {
                 let after = &original[end..];
                 let gap = after.len() - after.trim_start_matches([' ', '\r', '\n']).len();
                 let is_spaced = disguise.starts_with(' ') || after.starts_with(['\r', '\n']);

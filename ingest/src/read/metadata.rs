@@ -72,6 +72,16 @@ pub(super) fn dateline(text: &str) -> Option<Date> {
     lines.find_map(|line| first_date(line).filter(|_| !OTHER_DATE.is_match(line)))
 }
 
+/// The date that a file's name opens with, as in `2024-03-05-notes.md` or `20240305_notes.pdf`.
+pub(super) fn date_in_name(name: &str) -> Option<Date> {
+    static OPENING: LazyLock<Regex> =
+        LazyLock::new(|| pattern(r"^((?:19|20)\d\d)-?(\d\d)-?(\d\d)[-_ .]"));
+    let (_, [year, month, day]) = OPENING
+        .captures(std::path::Path::new(name).file_name()?.to_str()?)?
+        .extract();
+    parse_date(&format!("{year}-{month}-{day}"))
+}
+
 /// The strictest marking in `text`; or the commonest, where a legend explains all of them.
 pub(super) fn tlp(text: &str) -> Option<Tlp> {
     static MARKING: LazyLock<Regex> = LazyLock::new(|| {
@@ -109,7 +119,7 @@ pub(super) fn title(text: &str) -> Option<String> {
         .collect::<Vec<_>>()
         .join(" ");
     // What follows is a site's name, or a converter's attributes.
-    let end = [" | ", " {.", " {#"]
+    let end = [" | ", " {"]
         .iter()
         .filter_map(|mark| title.find(mark))
         .filter(|&end| end >= 25)

@@ -20,6 +20,9 @@ use crate::{Cause, Warning};
 
 pub(crate) const BYTE_ORDER_MARK: &[u8] = b"\xef\xbb\xbf";
 
+/// A web page under a PDF's name, with less text than this, is a server's error message.
+const ERROR_PAGE_BYTES: usize = 500;
+
 /// A report's text, and what the report says of itself.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Document {
@@ -58,14 +61,22 @@ impl Document {
                 .to_lowercase();
             let is_markup = opening.starts_with('<');
             if text.chars().take(4096).filter(|&c| c < '\t').count() > 8 {
-                return Err(Cause::Unsupported("a binary file"));
+                return Err(Cause::Unsupported(
+                    "a binary file, or UTF-16 with no byte-order mark",
+                ));
             } else if has_extension(name, &["html", "htm", "xhtml"])
                 || is_markup
                     && ["<!doctype html", "<html", "<head", "<body"]
                         .iter()
                         .any(|tag| opening.contains(tag))
             {
-                contain(|| html::read(&text))?
+                let page = contain(|| html::read(&text))?;
+                if named_pdf && page.text.len() < ERROR_PAGE_BYTES {
+                    return Err(Cause::Damaged(
+                        "it is a short web page and no PDF (a failed download?)".into(),
+                    ));
+                }
+                page
             } else if is_markup
                 && ["<?xml", "<rss", "<feed"]
                     .iter()
@@ -88,7 +99,8 @@ impl Document {
         document.tlp = document.tlp.max(metadata::tlp(&document.text));
         document.published = document
             .published
-            .or_else(|| metadata::dateline(&document.text));
+            .or_else(|| metadata::dateline(&document.text))
+            .or_else(|| metadata::date_in_name(name));
         Ok(document)
     }
 

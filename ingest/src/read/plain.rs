@@ -16,7 +16,7 @@ pub(super) fn read(text: &str) -> Document {
         .or_else(|| underlined_heading(&text))
         .or_else(|| {
             let first = text.lines().next().filter(|line| {
-                !line.ends_with(['.', ':'])
+                !line.ends_with(['.', ':', '}'])
                     && line.matches(' ').count() >= 2
                     && !lines::starts_item(line)
             });

@@ -87,13 +87,20 @@ impl<'a> Indicators<'a> {
                 "legitimate benign clean sinkhole sinkholed whitelisted victim victims",
             ) || reading.has(index, Class::NEGATION) && is_barrier(reading, index)
         });
+        // A citation has the year of what it cites.
+        let is_cited = self.list.is_none()
+            && reading.is_citation()
+            && reading
+                .tokens
+                .iter()
+                .any(|token| matches!(token.text.parse(), Ok(1990..=2100_u16)));
         let has_cue = reading
             .tokens
             .iter()
             .any(|token| token.has(Class::INDICATOR));
         for (index, observable) in observables {
             let found = &reading.mentions[observable.mention];
-            if is_cleared || !self.could_indicate(found) {
+            if is_cleared || is_cited || !self.could_indicate(found) {
                 continue;
             }
             let nearest = threats()

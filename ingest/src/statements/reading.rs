@@ -118,6 +118,14 @@ impl<'a> Reading<'a> {
             .is_some_and(|mention| self.mentions[mention].is_modifier)
     }
 
+    /// Whether the sentence ends in a link that is meant to be followed, as a citation does.
+    pub fn is_citation(&self) -> bool {
+        let is_live = |token: &Token<'_>| {
+            token.mention.is_some() && token.text.starts_with("http") && !token.text.contains('[')
+        };
+        self.tokens.iter().rev().take(3).any(is_live)
+    }
+
     /// Whether the place at `index` is a language or a theme: "Greek-speaking", "Korean lures".
     pub fn is_scenery(&self, index: usize) -> bool {
         let ending = self.tokens[index]

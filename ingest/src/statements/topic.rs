@@ -184,7 +184,15 @@ impl<'a> Topic<'a> {
             .collect();
 
         let mut candidates = FxHashMap::<usize, (isize, Option<(i32, usize, Referent)>)>::default();
-        for reading in readings.iter().filter(|reading| reading.sentence.is_prose) {
+        // A line of tags or a bare list says nothing of its names.
+        let is_worded = |reading: &&Reading<'_>| {
+            reading.sentence.is_prose
+                && reading
+                    .tokens
+                    .iter()
+                    .any(|token| token.has(Class::FUNCTION))
+        };
+        for reading in readings.iter().filter(is_worded) {
             let is_other_actor = |named: Referent| {
                 named.label == Label::ThreatActor
                     && user.label == named.label

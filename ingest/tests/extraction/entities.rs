@@ -55,6 +55,18 @@ fn a_verdict_of_a_scanner_is_never_an_actor() {
 }
 
 #[test]
+fn researchers_and_cited_sources_are_no_threats() {
+    let slips = [("LANCE", "ThreatActor"), ("Gazette", "Malware")];
+    assert_eq!(
+        tagged(
+            "LANCE has identified a new wave of mail (Gazette, 2019).",
+            &slips
+        ),
+        [""; 0]
+    );
+}
+
+#[test]
 fn generic_words_products_and_files_are_no_threats() {
     let slips = [
         ("Remote Access Trojan", "Malware"),

@@ -73,6 +73,7 @@ fn files_code_and_versions_are_no_addresses() {
 
 #[test]
 fn broken_lines_are_mended() {
+    finds("It calls 192.0.2[.\n]44 first", &["IPv4 192.0.2.44"]);
     let (first, second) = ("3fa1".repeat(8), "9c2e".repeat(8));
     finds(
         &format!("{first}{}\n{}", &second[..20], &second[20..]),

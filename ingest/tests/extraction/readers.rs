@@ -76,8 +76,25 @@ fn encodings_and_line_endings_give_the_same_document() {
 }
 
 #[test]
+fn a_name_dates_a_report_that_shows_no_date() {
+    let published = |text: &str| {
+        Document::read("in/20240305-notes.txt", text.as_bytes())
+            .unwrap()
+            .published
+    };
+    assert_eq!(
+        (published("Notes"), published("Notes\nMarch 1, 2024")),
+        (Some(date(2024, 3, 5)), Some(date(2024, 3, 1)))
+    );
+}
+
+#[test]
 fn what_cannot_be_read_is_named() {
     let cause = |name, bytes: &[u8]| Document::read(name, bytes).unwrap_err();
+    assert!(matches!(
+        cause("a.pdf", b"<html><body>Access denied</body></html>"),
+        Cause::Damaged(_)
+    ));
     assert!(matches!(cause("a.txt", b" \n\n"), Cause::Empty));
     assert!(matches!(
         cause("a.html", b"<html><script>x()</script></html>"),

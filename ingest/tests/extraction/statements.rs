@@ -27,6 +27,7 @@ fn use_is_stated_in_many_ways() {
         "Nettle, which Red Kite uses for access, is small.",
         "Nettle has been attributed to Red Kite.",
         "Red Kite is the group behind Nettle.",
+        "Our team attributes the Nettle backdoor to Red Kite.",
     ] {
         states(text, &["Red Kite hasAssociatedMalware Nettle"]);
     }
@@ -58,6 +59,7 @@ fn denials_questions_and_co_mentions_state_nothing() {
         "Red Kite has never used Nettle.",
         "There is no sign that Nettle was deployed by Red Kite.",
         "Did Red Kite use Nettle?",
+        "We do not attribute Nettle to Red Kite.",
         "Our talk covers Red Kite and then Nettle.",
         "Red Kite did not target banks.",
         "To study Red Kite, we ran Pliers.",

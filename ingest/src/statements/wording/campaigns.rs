@@ -31,6 +31,7 @@ impl Rules<'_> {
         if let Some(verb) = following_verb(reading, index, Class::CONDUCT | Class::ATTRIBUTE) {
             found.extend(self.passive_agents(verb));
         }
+        found.extend(self.attributed_to());
         // "During C, X did …", and "C was a campaign by X".
         let mut following = reading
             .after(index)

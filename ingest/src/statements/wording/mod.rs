@@ -5,7 +5,7 @@ mod software;
 mod victims;
 
 use super::focus::Focus;
-use super::grammar::{complements, following_verb, is_barrier};
+use super::grammar::{complements, following_verb, governor, is_barrier};
 use super::reading::{Reading, Referent};
 use super::{Facts, Link};
 use crate::entities::{Label, aliases};
@@ -51,13 +51,8 @@ pub fn aliases(reading: &mut Reading<'_>, facts: &mut Facts<'_>) {
 /// Records what the sentence says is used, attacked, exploited or conducted.
 pub fn relations(reading: &Reading<'_>, focus: &Focus<'_>, facts: &mut Facts<'_>) {
     // A question states nothing, and nor does the title in a citation.
-    let is_citation = reading.named().any(|(index, named)| {
-        named.label == Label::Url
-            && reading.tokens[index].text.starts_with("http")
-            && !reading.tokens[index].text.contains('[')
-            && index + 3 >= reading.tokens.len()
-    });
-    if is_citation || reading.is(reading.tokens.len().wrapping_sub(1), "?") {
+
+    if reading.is_citation() || reading.is(reading.tokens.len().wrapping_sub(1), "?") {
         return;
     }
     let hedge = if reading
@@ -133,6 +128,19 @@ impl Rules<'_> {
                     .filter(|(_, setting)| setting.label != Label::Malware),
             );
         }
+        found
+    }
+
+    /// The actors in "we attribute Y to X".
+    fn attributed_to(&self) -> Vec<(usize, Referent)> {
+        let verb = governor(self.reading, self.index, Class::ATTRIBUTE, Class::default());
+        let is_object = |&verb: &usize| {
+            self.index - verb <= 6 && !self.reading.is(verb + 1, "to with") && !self.is_denied()
+        };
+        let mut found = verb
+            .filter(is_object)
+            .map_or_else(Vec::new, |_| complements(self.reading, self.index, "to"));
+        found.retain(|(_, actor)| actor.label == Label::ThreatActor);
         found
     }
 

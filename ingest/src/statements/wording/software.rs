@@ -23,6 +23,8 @@ impl Rules<'_> {
                 .map(|owner| (owner, STATED)),
         );
 
+        subjects.extend(with_strength(self.attributed_to(), STATED));
+
         let verb = governor(
             reading,
             index,
