@@ -18,7 +18,7 @@ pub enum Error {
     /// An ontology's text is wrong.
     #[error(transparent)]
     Ontology(#[from] knowledge::OntologyError),
-    /// Evidence could not be stored.
+    /// A report's evidence, or a write that would become the analyst's, was refused.
     #[error(transparent)]
     Evidence(knowledge::Error),
     /// The tagger could not be loaded or run.

@@ -8,15 +8,16 @@ use crate::Ontology;
 use crate::access::{Access, Properties};
 use crate::claim::{Claim, Fact, Identity, Topic};
 use crate::corrections::{self, Correction, Hold, Verdict, hold_on};
-use crate::derive::{Touched, derive};
-use crate::error::Result;
+use crate::derive::{Touched, derive, meanings};
+use crate::error::{Error, Result};
 use crate::layout::MENTIONS;
 
 /// Records a transaction's own writes as corrections, and derives what follows from them. Call it
 /// once, just before committing a transaction that wrote entities and facts directly.
 ///
 /// What was created or changed is held, what was deleted is rejected, and the former name of a
-/// renamed entity is merged into the new one. Only the transaction's net effect counts.
+/// renamed entity is merged into the new one. Only the transaction's net effect counts. Giving an
+/// entity a name that reports use for another is refused.
 pub fn record_edits(tx: &mut Transaction, ontology: &Ontology) -> Result<()> {
     if !ontology.takes_reports() || tx.changes().is_empty() {
         return Ok(());
@@ -76,6 +77,9 @@ impl<'o> Recorder<'_, 'o> {
             for entity in is {
                 let mut hold = self.hold_on_entity(node, was.first())?;
                 let is_new = !was.contains(&entity);
+                if is_new {
+                    self.check_name_is_free(node, &entity)?;
+                }
                 hold.created |= is_new;
                 held.push((entity, hold, is_new));
             }
@@ -104,6 +108,25 @@ impl<'o> Recorder<'_, 'o> {
             self.carry_rejections_over(&fates)?;
         }
         Ok(renamed)
+    }
+
+    /// Statements follow names, so taking another node's name would silently take its facts.
+    fn check_name_is_free(&self, node: Node, entity: &Identity) -> Result<()> {
+        let ontology = self.ontology;
+        for holder in meanings(self.before, &entity.key(ontology))? {
+            if ontology.kind(&holder.label) == ontology.kind(&entity.label)
+                && let Some(other) = holder.node(self.before)?
+                && other != node
+                && self.tx.has_node(other)?
+            {
+                return Err(Error::NameTaken {
+                    name: entity.name.clone(),
+                    label: holder.label,
+                    holder: holder.name,
+                });
+            }
+        }
+        Ok(())
     }
 
     /// The terms on which to hold a node as it is now, given its former identity.

@@ -12,6 +12,18 @@ pub enum Error {
     /// The evidence that was given contradicts itself.
     #[error("{0}")]
     BadEvidence(String),
+    /// An entity was given a name that reports use for another, whose facts it would take.
+    #[error(
+        "in the reports, {name:?} means the {label} {holder:?}: use that node, or delete it first"
+    )]
+    NameTaken {
+        /// The name that was given.
+        name: String,
+        /// The other entity's label.
+        label: String,
+        /// The other entity's name.
+        holder: String,
+    },
     /// Stored evidence does not have the layout that Quipu writes.
     #[error("a stored {0} is malformed")]
     Malformed(&'static str),

@@ -272,6 +272,12 @@ impl Name {
     }
 }
 
+/// The entities that reports mean by the names with this key.
+pub(crate) fn meanings(graph: &Graph, key: &str) -> Result<Vec<Identity>> {
+    let entries = Name::read(graph, key)?.tally.entries.into_iter();
+    Ok(entries.filter_map(|entry| entry.entity).collect())
+}
+
 /// An entity's node. One that only changes its spelling keeps its node, and so its id.
 fn node_for(
     tx: &mut Transaction,

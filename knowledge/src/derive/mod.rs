@@ -25,6 +25,7 @@ use crate::error::Result;
 use crate::reports::StoredReport;
 use crate::{Ontology, ReportEvidence};
 use entities::Names;
+pub(crate) use entities::meanings;
 use facts::Facts;
 
 /// A change of evidence that has been stored, and from which nothing has been derived yet.

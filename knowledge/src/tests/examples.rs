@@ -231,14 +231,15 @@ fn a_deleted_fact_stays_away_under_any_spelling_label_or_new_name() {
 
 #[test]
 fn a_deleted_fact_stays_away_when_a_like_one_is_drawn_to_another_node() {
-    let database = with_reports(&[USES]);
+    let database = database();
     edit(&database, |tx| {
-        tx.set_node_property(node(tx, "Malware:SUNBURST"), "note", "real")
-            .unwrap();
+        _ = ["Malware:SUNBURST", "Tool:SUNBURST"].map(|entity| create(tx, entity))
+    });
+    add(&database, &report("first", &[USES]));
+    edit(&database, |tx| {
         tx.delete_edge(edge(tx, USES)).unwrap();
-        let tool = create(tx, "Tool:SUNBURST");
-        tx.create_edge(node(tx, "ThreatActor:APT29"), "usesTool", tool)
-            .unwrap();
+        let [actor, tool] = ["ThreatActor:APT29", "Tool:SUNBURST"].map(|entity| node(tx, entity));
+        tx.create_edge(actor, "usesTool", tool).unwrap();
     });
     add(&database, &report("later", &[USES]));
     assert_eq!(
@@ -311,6 +312,38 @@ fn the_analyst_names_what_reports_spell_otherwise() {
     assert_eq!(
         facts(&database),
         ["ThreatActor:APT29|usesTool|Tool:Sun Burst"]
+    );
+}
+
+#[test]
+fn no_node_takes_the_facts_of_another_by_taking_its_name() {
+    let database = with_reports(&[USES, "Malware:TEARDROP"]);
+    let before = dump(&database);
+    let swap = try_edit(&database, |tx| {
+        let [a, b] = ["Malware:SUNBURST", "Malware:TEARDROP"].map(|entity| node(tx, entity));
+        tx.set_node_property(a, "name", "TEARDROP").unwrap();
+        tx.set_node_property(b, "name", "SUNBURST").unwrap();
+    });
+    assert!(matches!(swap, Err(Error::NameTaken { .. })));
+    let twin = try_edit(&database, |tx| _ = create(tx, "ThreatActor:apt 29"));
+    assert!(
+        twin.unwrap_err()
+            .to_string()
+            .contains(r#"means the ThreatActor "APT29""#)
+    );
+    assert_eq!(dump(&database), before);
+}
+
+#[test]
+fn an_entity_made_again_under_another_label_gets_its_facts_back() {
+    let database = with_reports(&[USES]);
+    edit(&database, |tx| {
+        tx.detach_delete_node(node(tx, "Malware:SUNBURST")).unwrap();
+        create(tx, "Tool:SUNBURST");
+    });
+    assert_eq!(
+        facts(&database),
+        ["ThreatActor:APT29|usesTool|Tool:SUNBURST"]
     );
 }
 

@@ -86,11 +86,15 @@ fn remove(database: &Database, id: &str) -> bool {
 }
 
 /// Writes as Cypher would.
+fn try_edit(database: &Database, change: impl FnOnce(&mut Transaction)) -> Result<(), Error> {
+    let mut tx = database.begin()?;
+    change(&mut tx);
+    record_edits(&mut tx, ontology())?;
+    Ok(tx.commit()?)
+}
+
 fn edit(database: &Database, change: impl FnOnce(&mut Transaction)) {
-    write(database, |tx| {
-        change(tx);
-        record_edits(tx, ontology()).unwrap();
-    });
+    try_edit(database, change).unwrap();
 }
 
 fn create(tx: &mut Transaction, entity: &str) -> Node {

@@ -218,11 +218,10 @@ proptest! {
                     let evidence = reports.remove(index.index(reports.len()));
                     prop_assert!(remove(&database, &evidence.sha256));
                 }
-                Step::Edit(edits) => edit(&database, |tx| {
-                    for edit in edits {
-                        apply(tx, edit);
-                    }
-                }),
+                Step::Edit(edits) => {
+                    let outcome = try_edit(&database, |tx| edits.iter().for_each(|edit| _ = apply(tx, edit)));
+                    prop_assert!(matches!(outcome, Ok(()) | Err(Error::NameTaken { .. })), "{outcome:?}");
+                }
             }
             let (actual, expected) = (dump(&database), dump(&from_scratch(&database.snapshot().unwrap(), &reports)));
             let only = |a: &[String], b: &[String]| a.iter().filter(|line| !b.contains(line)).cloned().collect::<Vec<_>>();
