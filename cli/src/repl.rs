@@ -125,11 +125,12 @@ impl Shell {
     }
 
     fn take_line(&mut self, line: &str) -> Result<ControlFlow<()>> {
-        match line
-            .trim()
+        let line_alone = line.trim();
+        let is_word = matches!(line_alone.trim_end_matches(';'), "exit" | "quit" | "help");
+        let command = line_alone
             .strip_prefix(':')
-            .filter(|_| self.script.is_empty())
-        {
+            .or(is_word.then_some(line_alone));
+        match command.filter(|_| self.script.is_empty()) {
             Some(command) => {
                 self.script.push("");
                 let command = command.trim_end_matches(';').trim_end();

@@ -70,6 +70,10 @@ pub fn run(args: ReportArgs, database: &Database) -> Result<()> {
         }
         if args.format == Format::Table {
             print_heading(analysis, &params)?;
+            if rows.iter().len() == 0 {
+                terminal::print("No rows: the graph has no facts that match this query yet.")?;
+                continue;
+            }
         }
         Printer::print_all(args.format, &rows)?;
     }

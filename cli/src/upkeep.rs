@@ -47,6 +47,10 @@ enum IdType {
 }
 
 pub fn import(args: ImportArgs, options: &Options, path: &Path) -> Result<()> {
+    // A mistyped name should leave no empty database behind.
+    for file in &args.files {
+        std::fs::metadata(file).with_context(|| file.display().to_string())?;
+    }
     let csv = CsvOptions {
         integer_ids: args.id_type == IdType::Integer,
     };

@@ -32,10 +32,13 @@ impl Cell {
     fn of(value: &Value) -> Self {
         match value {
             Value::String(text) => Self::new(text, false),
-            other => Self::new(
-                &other.to_string(),
-                matches!(other, Value::Int(_) | Value::Float(_)),
-            ),
+            Value::Int(_) => Self::new(&value.to_string(), true),
+            Value::Float(exact) => {
+                // Twelve digits hide the noise of rounding, as in 0.30000000000000004.
+                let rounded = format!("{exact:.11e}").parse().unwrap_or(*exact);
+                Self::new(&Value::Float(rounded).to_string(), true)
+            }
+            other => Self::new(&other.to_string(), false),
         }
     }
 

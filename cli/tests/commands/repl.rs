@@ -16,7 +16,7 @@ fn commands_change_how_statements_run() {
 
 #[test]
 fn help_and_schema_describe_the_shell_and_the_graph() {
-    let run = Scratch::with_database().feed(&["repl"], ":help\n:schema\n:quit\nRETURN 'unread';");
+    let run = Scratch::with_database().feed(&["repl"], ":help\n:schema\nexit;\nRETURN 'unread';");
     for part in [
         ":rollback",
         "ThreatActor -> Malware; inverse isUsedBy",

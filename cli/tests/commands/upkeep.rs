@@ -12,6 +12,10 @@ fn only_some_commands_make_a_database() {
         );
     }
     assert_has(&scratch.ok(&["ontology"]), "hasAssociatedMalware");
+    assert_has(
+        &scratch.failure(&["import", "missing.csv"]),
+        "missing.csv: ",
+    );
     assert!(!scratch.path("quipu.db").exists());
     scratch.ok(&["init"]);
     assert_has(&scratch.failure(&["init"]), "already exists");
