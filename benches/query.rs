@@ -81,7 +81,10 @@ fn run(criterion: &mut Criterion) {
         let (cypher, options) = (Cypher::new(), Options::default());
         let mut group = criterion.benchmark_group(shape);
         for (name, text) in queries() {
-            let consume = |row| Continue(drop(black_box(row)));
+            let consume = |row| {
+                black_box(row);
+                Continue(())
+            };
             group.bench_function(name, |bencher| {
                 bencher.iter(|| {
                     cypher

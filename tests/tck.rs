@@ -17,6 +17,10 @@ use std::path::PathBuf;
 use rayon::prelude::*;
 
 /// Prints past the test harness, which hides the output of a test that passes.
+#[expect(
+    clippy::explicit_write,
+    reason = "println! is what the harness captures"
+)]
 fn announce(line: &str) {
     writeln!(std::io::stdout(), "{line}").unwrap();
 }

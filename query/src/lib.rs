@@ -93,8 +93,8 @@ impl Cypher {
         if let Some(known) = statements().get(text) {
             return Ok(known.clone());
         }
-        let statement = syntax::with_stack(|| Statement::new(text, &self.procedures))
-            .map_err(|error| error.locate(text))?;
+        let statement =
+            Statement::new(text, &self.procedures).map_err(|error| error.locate(text))?;
         let statement = Arc::new(statement);
         if text.len() <= LONGEST_CACHED {
             let mut statements = statements();

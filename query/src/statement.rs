@@ -15,7 +15,7 @@ use crate::options::Options;
 use crate::plan::{Plan, explain};
 use crate::procedures::Procedures;
 use crate::syntax::ast::{Body, Command, Mode};
-use crate::syntax::{parse, with_stack};
+use crate::syntax::parse;
 use crate::value::{Value, to_value};
 
 /// Takes each row, and says whether to go on.
@@ -146,7 +146,7 @@ impl Statement {
     }
 
     fn located<T>(&self, run: impl FnOnce() -> Result<T>) -> Result<T> {
-        with_stack(run).map_err(|error| error.locate(&self.text))
+        run().map_err(|error| error.locate(&self.text))
     }
 
     fn start(&self, graph: &Graph, options: &Options) -> Result<(Arc<Plan>, Run)> {

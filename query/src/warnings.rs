@@ -1,11 +1,12 @@
 //! Points out the parts of a valid query that can match nothing in a given graph.
 
-use quipu_engine::{Catalog, Coverage, Direction, Graph, Reading, TypeDef};
+use quipu_engine::{Catalog, ColumnKind, Coverage, Direction, Graph, Reading, TypeDef};
 use smol_str::SmolStr;
 
 use crate::bind::{Bound, Mention};
 use crate::error::{Position, Warning, suggestion};
 use crate::syntax::ast::Arrow;
+use crate::value::Value;
 
 fn owner(catalog: &Catalog) -> &'static str {
     if catalog.schema().is_some() {
@@ -74,6 +75,7 @@ pub fn warnings(bound: &Bound, writes: bool, text: &str, graph: &Graph) -> Vec<W
                 right,
                 span,
             } if fixed => (misdrawn(graph, left, &name.text, *arrow, right), *span),
+            Mention::DateText { key, text } => (date_as_text(graph, key, &text.text), text.span),
             _ => continue,
         };
         if let Some(message) =
@@ -87,6 +89,24 @@ pub fn warnings(bound: &Bound, writes: bool, text: &str, graph: &Graph) -> Vec<W
     }
     warnings.sort_by_key(|warning| warning.position.offset);
     warnings
+}
+
+/// Advice for a property that is compared with a date in quotes, and holds other things than strings.
+fn date_as_text(graph: &Graph, name: &str, text: &str) -> Option<String> {
+    let key = graph.catalog().key(name)?;
+    let kinds = [graph.node_column(key).kind(), graph.edge_column(key).kind()];
+    let function = if text.len() > "2024-01-01".len() {
+        "datetime"
+    } else {
+        "date"
+    };
+    let advice = || {
+        format!(
+            "a string never compares with a date; if `{name}` holds dates, write {function}({})",
+            Value::from(text)
+        )
+    };
+    (kinds.contains(&ColumnKind::Mixed) && !kinds.contains(&ColumnKind::String)).then(advice)
 }
 
 /// What is wrong with `(:left)-[:name]->(:right)`, if the schema or the data rule it out.

@@ -288,6 +288,12 @@ impl Writer<'_> {
             } else {
                 self.known_node() + self.pick(&["", ".name"])
             });
+            if self.one_in(8) {
+                items.push(
+                    self.pick(&["labels(N)[0]", "toUpper(right(N.name, 1))"])
+                        .replace('N', &self.known_node()),
+                );
+            }
         }
         if items.is_empty() || self.one_in(2) {
             items.insert(0, self.aggregate());
@@ -393,5 +399,42 @@ proptest! {
     #[test]
     fn plans_agree_on_larger_graphs(seed: u64, with_schema: bool) {
         agree(seed, with_schema, (150, if with_schema { 1500 } else { 500 }), 2)?;
+    }
+}
+
+/// Shapes that the random queries seldom reach, on a graph large enough for every fast path.
+#[test]
+fn plans_agree_on_heavy_queries() {
+    let (database, cypher) = (
+        graph(&mut Rng::with_seed(1), false, 200, 2400),
+        Cypher::new(),
+    );
+    for query in [
+        "MATCH (a)-[:uses]->()-[:hits]->()-[:alias]->(d) RETURN d.x AS k, count(*) AS n",
+        "MATCH (a:Actor)-[:uses]-()-[:hits]->()-[:alias]->(d) RETURN 1 AS k, count(DISTINCT d) AS n",
+        "MATCH (a)-[:uses]->()-[r:hits]-(c) RETURN [id(a), id(c)] AS k, sum(r.w) AS n",
+        "MATCH (a)-[:uses]-()-[:hits]-(c) WITH a, c, count(*) AS k RETURN k, count(*) AS n",
+        "MATCH (a)-->(b)-->(c) WHERE c.x = 1 AND c.y = 1 RETURN a.name AS k, count(DISTINCT c) AS n",
+        "MATCH (a)-[:uses]-(b)-[r:uses]-(c)-[:uses]-(a) RETURN a AS k, sum(r.w) AS n",
+        "MATCH ()-[:uses]->()-[r]->() RETURN type(r) AS k, count(*) AS n",
+        "MATCH (a)-->(b)-->(c) WITH a, c ORDER BY c.name DESC, id(c), id(a) RETURN 1 AS k, collect(id(a)) AS n",
+    ] {
+        let statement = cypher.prepare(&format!("{query} ORDER BY k")).unwrap();
+        let rows = |optimise| {
+            common::run(
+                &database,
+                &statement,
+                &Options {
+                    optimise,
+                    ..Options::default()
+                },
+            )
+            .unwrap()
+            .0
+        };
+        assert!(
+            !rows(true).is_empty() && rows(true) == rows(false),
+            "{query}"
+        );
     }
 }

@@ -1,5 +1,6 @@
 //! Streaming, cancellation, the limits on memory and nesting, and input that is not Cypher at all.
 
+#[expect(dead_code, reason = "these tests need no schema")]
 mod common;
 
 use std::ops::ControlFlow::{Break, Continue};
@@ -63,7 +64,7 @@ fn a_cancelled_query_stops_and_changes_nothing() {
     let database = clique();
     for rest in [
         "MATCH (:N)-[*]->() RETURN count(*)",
-        "MATCH (:N)-[*80]->({i: 0}) RETURN 1",
+        "MATCH (a:N)-[*80]->(b) WHERE a.i + b.i < 0 RETURN 1",
         "MATCH p = shortestPath(({i: 1})-[*]->({i: 2})) WHERE length(p) < 0 RETURN p",
         "UNWIND range(1, 9000000000000) AS i RETURN sum(i % 2)",
         "MATCH (a), (b), (c), (d), (e), (f), (g), (h), (i), (j), (k), (l) RETURN max([a, b, c, d, e, f, g, h, i, j, k, l])",
@@ -102,7 +103,7 @@ fn a_runaway_query_stops_at_the_memory_limit_and_changes_nothing() {
     let (database, options) = (
         clique(),
         Options {
-            memory_limit: 2 << 20,
+            memory_limit: 1 << 20,
             ..Options::default()
         },
     );
@@ -110,7 +111,7 @@ fn a_runaway_query_stops_at_the_memory_limit_and_changes_nothing() {
         "MATCH p = (:N)-[*]->() RETURN collect(p)",
         "MATCH p = (:N)-[*]->() RETURN p ORDER BY length(p)",
         "MATCH p = (:N)-[*]->() RETURN count(DISTINCT p)",
-        "MATCH (:N)-[*]->() CREATE ()",
+        "MATCH (:N)-[r*]->() CREATE ({hops: size(r)})",
         "MATCH (a:N) RETURN size([(a)-[*]->(b) | b])",
         "UNWIND range(1, 9000000000000) AS i RETURN i, count(*)",
         "UNWIND range(1, 100000) AS i CREATE (:New {i: i})",
@@ -122,16 +123,16 @@ fn a_runaway_query_stops_at_the_memory_limit_and_changes_nothing() {
     ] {
         let error = run(&database, query, &options).unwrap_err();
         assert!(
-            error.kind() == ErrorKind::Limit && error.message().contains("2 MiB"),
+            error.kind() == ErrorKind::Limit && error.message().contains("1 MiB"),
             "{query}: {error}"
         );
         assert_eq!(node_count(&database), 10);
     }
     let within =
-        "WITH range(1, 9999) AS l UNWIND l AS i WITH l, i ORDER BY -i RETURN count(l), min(i)";
+        "WITH range(1, 5000) AS l UNWIND l AS i WITH l, i ORDER BY -i RETURN count(l), min(i)";
     assert_eq!(
         run(&database, within, &options).unwrap(),
-        [[9999.into(), 1.into()]]
+        [[5000.into(), 1.into()]]
     );
 }
 
@@ -210,6 +211,20 @@ fn long_queries_are_not_deep() {
         .unwrap(),
         [[1000.into()]]
     );
+    let matches: String = (0..1000)
+        .map(|i| format!("MATCH (n{i} {{i: 1}}) "))
+        .collect();
+    assert_eq!(
+        run(&database, &(matches + "RETURN count(*)"), &options).unwrap(),
+        [[1.into()]]
+    );
+    let error = run(
+        &database,
+        &format!("MATCH (){} RETURN 1", "-->()".repeat(5000)),
+        &options,
+    )
+    .unwrap_err();
+    assert!(error.message().contains("at most 250 nodes"), "{error}");
     run(&database, &"CREATE (:A)-[:T]->(:B) ".repeat(2000), &options).unwrap();
     assert_eq!(node_count(&database), 4010);
 }

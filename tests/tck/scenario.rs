@@ -129,11 +129,15 @@ impl World {
         self.query = query.to_owned();
         let statement = match self.cypher.prepare(query) {
             Ok(statement) => statement,
-            Err(error) => return self.outcome = Outcome::Failed(error, true),
+            Err(error) => {
+                self.outcome = Outcome::Failed(error, true);
+                return;
+            }
         };
         let (mut transaction, mut rows) = (self.database.begin().unwrap(), Vec::new());
         let written = statement.write(&mut transaction, &self.options, |row| {
-            Continue(rows.push(row))
+            rows.push(row);
+            Continue(())
         });
         self.outcome = match written.and_then(|_| Ok(transaction.commit()?)) {
             Ok(()) => Outcome::Rows(statement.columns().to_vec(), rows),

@@ -18,9 +18,18 @@ impl<'a> Binder<'a> {
     ) -> Result<()> {
         let Name { text: name, span } = &call.procedure;
         let procedure = self.procedures.find(name).cloned().ok_or_else(|| {
-            let hint = match functions::find(name) {
+            let hint = match functions::find(name, 0) {
                 Some(function) => format!("; it is a function: RETURN {}(…)", function.name),
-                None => suggestion(name, self.procedures.names()),
+                // `gds.pageRank.stream` is near `pageRank` in one of its parts.
+                None => {
+                    let words = [name.as_str()]
+                        .into_iter()
+                        .chain(name.split('.').filter(|part| part.len() > 4));
+                    words
+                        .map(|word| suggestion(word, self.procedures.names()))
+                        .find(|near| !near.is_empty())
+                        .unwrap_or_default()
+                }
             };
             Error::new(
                 ErrorKind::Procedure,

@@ -1,9 +1,9 @@
 //! Binds expressions and infers their types.
 
-use super::{Binder, Mention, Place};
+use super::{Binder, Mention};
 use crate::error::{Error, ErrorKind, Result, Span, suggestion};
 use crate::functions;
-use crate::ir::{Aggregator, Expr, Op, Operator, Slot, Step, Subquery, Type};
+use crate::ir::{Aggregator, Expr, Operator, Slot, Type};
 use crate::syntax::ast::{
     self, Arithmetic, Binary, ExprKind, Gather, Iteration, LabelExpr, Logic, Name, Unary,
 };
@@ -356,6 +356,21 @@ impl<'a> Binder<'a> {
             self.expect(left, left_type)?,
             self.expect(right, right_type)?,
         );
+        if let (Binary::Compare(_), Operator::Property(key), Operator::Constant(Datum::Text(text))) =
+            (operator, &a.op, &b.op)
+            && text
+                .get(..10)
+                .is_some_and(|start| start.parse::<jiff::civil::Date>().is_ok())
+        {
+            let text = Name {
+                text: text.clone(),
+                span: right.span,
+            };
+            self.bound.mentions.push(Mention::DateText {
+                key: key.clone(),
+                text,
+            });
+        }
         let numeric = |kind: Type| kind | Type::NUMBER == Type::NUMBER;
         let kind = match operator {
             Binary::Arithmetic(_) if numeric(left_type) && numeric(right_type) => Type::NUMBER,
@@ -407,7 +422,7 @@ impl<'a> Binder<'a> {
             }
             _ => {}
         }
-        let Some(function) = functions::find(&name.text) else {
+        let Some(function) = functions::find(&name.text, arguments.len()) else {
             let hint = match self.procedures.find(&name.text) {
                 Some(procedure) => {
                     format!("; it is a procedure: CALL {}(…) YIELD …", procedure.name)
@@ -446,76 +461,6 @@ impl<'a> Binder<'a> {
         self.count_locals(-(N as isize));
         self.scope.truncate(self.scope.len() - N);
         body
-    }
-
-    /// A pattern as a condition, or in a comprehension. With no `map`, paths are what is collected.
-    fn pattern_subquery(
-        &mut self,
-        gather: Gather,
-        pattern: &'a ast::Pattern,
-        filter: Option<&'a ast::Expr>,
-        map: Option<&'a ast::Expr>,
-        span: Span,
-    ) -> Result<Expr> {
-        self.subquery(gather, span, |binder| {
-            let mut bound = crate::ir::Pattern::default();
-            let path = binder
-                .match_into(&mut bound, std::slice::from_ref(pattern), filter)?
-                .remove(0);
-            let mut steps = vec![Op::Match(bound).into()];
-            let result = (gather == Gather::Collect).then(|| binder.slot(""));
-            if let Some(slot) = result {
-                steps.push(Op::Project(slot, map.map_or(Ok(path), |map| binder.expr(map))?).into());
-            }
-            Ok((steps, result))
-        })
-    }
-
-    fn full_subquery(
-        &mut self,
-        gather: Gather,
-        query: &'a ast::Query,
-        span: Span,
-    ) -> Result<(Expr, Type)> {
-        let expr = self.subquery(gather, span, |binder| {
-            match (gather, binder.query(query, Place::Expression)?) {
-                (Gather::Collect, (steps, columns)) if columns.len() == 1 => {
-                    Ok((steps, Some(columns[0].slot)))
-                }
-                (Gather::Collect, _) => Err(Error::syntax(
-                    "COLLECT { … } must return exactly one column",
-                    span,
-                )),
-                (_, (steps, _)) => Ok((steps, None)),
-            }
-        })?;
-        let kind = match gather {
-            Gather::Exists => Type::BOOL,
-            Gather::Count => Type::INT,
-            Gather::Collect => Type::LIST,
-        };
-        Ok((expr, kind))
-    }
-
-    fn subquery(
-        &mut self,
-        gather: Gather,
-        span: Span,
-        bind: impl FnOnce(&mut Self) -> Result<(Vec<Step>, Option<Slot>)>,
-    ) -> Result<Expr> {
-        let ((steps, result), imports) = self.enclosed(self.visible(), bind)?;
-        let subquery = Subquery {
-            gather,
-            steps,
-            result,
-            origin: self.slot(""),
-        };
-        let imports: Vec<_> = imports.into_iter().map(Expr::slot).collect();
-        Ok(Expr::new(
-            Operator::Subquery(Box::new(subquery)),
-            imports,
-            span,
-        ))
     }
 }
 

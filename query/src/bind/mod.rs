@@ -5,6 +5,7 @@ mod call;
 mod expression;
 mod pattern;
 mod projection;
+mod subquery;
 mod update;
 
 use smol_str::SmolStr;
@@ -235,15 +236,7 @@ impl<'a> Binder<'a> {
             .collect();
         let mut steps = vec![Op::Apply(apply).into()];
         if query.distinct && !keys.is_empty() {
-            steps.push(
-                Op::Aggregate(Aggregate {
-                    keys,
-                    aggregations: Vec::new(),
-                    ordered: true,
-                    enough: None,
-                })
-                .into(),
-            );
+            steps.push(Op::Aggregate(Aggregate::new(keys, Vec::new())).into());
         }
         Ok((steps, columns))
     }

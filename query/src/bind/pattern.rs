@@ -7,12 +7,20 @@ use crate::error::{Error, Result, Span};
 use crate::ir::{Expr, Hop, Leg, Operator, Pattern, Slot, Type};
 use crate::syntax::ast::{self, Arrow, EdgePattern, ExprKind, Iteration, Name, NodePattern, Unary};
 
+/// The most nodes in one search, since planning takes time in the cube of their number.
+pub(super) const MAX_NODES: usize = 250;
+
 /// A use of a name that the graph may not know.
 #[derive(Clone, Debug)]
 pub enum Mention {
     Label(Name),
     Type(Name),
     Key(Name),
+    /// A property that is compared with a string that looks like a date.
+    DateText {
+        key: SmolStr,
+        text: Name,
+    },
     /// One relationship as drawn, between nodes with these labels.
     Hop {
         left: Vec<SmolStr>,
@@ -74,6 +82,16 @@ impl<'a> Binder<'a> {
         patterns: &'a [ast::Pattern],
         filter: Option<&'a ast::Expr>,
     ) -> Result<Vec<Expr>> {
+        if patterns
+            .iter()
+            .map(|pattern| 1 + pattern.hops.len())
+            .sum::<usize>()
+            > MAX_NODES
+        {
+            let message =
+                format!("one MATCH can have at most {MAX_NODES} nodes; split it into several");
+            return Err(Error::syntax(message, patterns[0].start.span));
+        }
         // Every variable is declared first, since any condition may use any of them.
         let chains = patterns
             .iter()

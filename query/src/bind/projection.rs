@@ -186,15 +186,7 @@ impl<'a> Binder<'a> {
         };
         grouping.ungrouped = None;
         let aggregations = std::mem::take(&mut grouping.aggregations);
-        steps.push(
-            Op::Aggregate(Aggregate {
-                keys,
-                aggregations,
-                ordered: true,
-                enough: None,
-            })
-            .into(),
-        );
+        steps.push(Op::Aggregate(Aggregate::new(keys, aggregations)).into());
         for (expr, slot, kind, value) in computed {
             grouping.known.push((expr, slot, kind));
             steps.push(Op::Project(slot, value).into());

@@ -1,7 +1,7 @@
 //! Binds the clauses that write.
 
 use super::Binder;
-use super::pattern::{path_of, property_entries, property_test};
+use super::pattern::{MAX_NODES, path_of, property_entries, property_test};
 use crate::error::{Error, Result};
 use crate::ir::{
     Apply, Assignment, Change, Element, Expr, Hop, Leg, Merge, Op, Operator, Pattern, Shape, Slot,
@@ -149,6 +149,12 @@ impl<'a> Binder<'a> {
         on_match: &'a [ast::Assignment],
         steps: &mut Vec<Step>,
     ) -> Result<()> {
+        if pattern.hops.len() >= MAX_NODES {
+            return Err(Error::syntax(
+                format!("one MERGE can have at most {MAX_NODES} nodes"),
+                pattern.start.span,
+            ));
+        }
         let edges = pattern.hops.iter().map(|(edge, _)| edge);
         for properties in pattern
             .nodes()

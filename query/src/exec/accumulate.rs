@@ -123,6 +123,15 @@ impl Accumulator {
                     totals[group].add(0, Some(values[row] * weight(row) as f64), weight(row))
                 });
             }
+            (Accumulator::Total(totals, _), Column::Ints(values)) => {
+                rows.for_each(|(row, group)| {
+                    totals[group].add(
+                        i128::from(values[row]) * i128::from(weight(row)),
+                        None,
+                        weight(row),
+                    )
+                });
+            }
             (Accumulator::Total(totals, durations), _) => {
                 for (row, group) in rows {
                     let (total, weight) = (&mut totals[group], weight(row));
@@ -142,6 +151,16 @@ impl Accumulator {
                     }
                 }
             }
+            (Accumulator::Extreme(better, best), Column::Ints(values)) if best.len() == 1 => {
+                let ours = if better.is_lt() {
+                    values.iter().min()
+                } else {
+                    values.iter().max()
+                };
+                ours.into_iter()
+                    .for_each(|&value| improve(&mut best[0], &Datum::Int(value), *better));
+            }
+
             (Accumulator::Extreme(better, best), _) => {
                 rows.for_each(|(row, group)| improve(&mut best[group], &values.at(row), *better))
             }

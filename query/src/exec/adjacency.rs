@@ -22,7 +22,9 @@ pub(super) struct Lane<'a> {
     pub source: Source<'a>,
     pub edge_type: TypeId,
     pub direction: Direction,
-    /// Set when the opposite lane is followed too, and has the loops already.
+    /// Whether the opposite lane is followed too.
+    pub two_way: bool,
+    /// Set when that lane may have loops, which this one must then leave out.
     pub skips_loops: bool,
     /// Whether every neighbour is known to have the labels that are wanted.
     pub labelled: bool,
@@ -58,6 +60,15 @@ enum Edges<'l> {
 }
 
 impl<'l> List<'l> {
+    #[inline]
+    pub fn of(csr: &'l Csr<'l>, slots: Range<usize>) -> List<'l> {
+        List {
+            offset: slots.start,
+            nodes: &csr.targets()[slots],
+            edges: Edges::Whole(csr),
+        }
+    }
+
     #[inline]
     pub fn edge(&self, index: usize) -> Edge {
         match self.edges {
@@ -107,6 +118,15 @@ impl<'l> List<'l> {
 }
 
 impl Lane<'_> {
+    /// The plain arrays, if every edge in them counts.
+    pub fn whole(&self) -> Option<&Csr<'_>> {
+        if let (Source::Whole(csr), false) = (&self.source, self.skips_loops) {
+            Some(csr)
+        } else {
+            None
+        }
+    }
+
     /// Visits a node's neighbours, or those `within` a range, in one or two runs.
     #[inline(always)]
     pub fn visit<E: From<Error>>(
@@ -118,14 +138,7 @@ impl Lane<'_> {
         let (neighbours, between, repeated);
         let mut list = match (&self.source, within) {
             _ if node == NONE => return Ok(()),
-            (Source::Whole(csr), _) => {
-                let slots = csr.slots(node);
-                List {
-                    offset: slots.start,
-                    nodes: &csr.targets()[slots],
-                    edges: Edges::Whole(csr),
-                }
-            }
+            (Source::Whole(csr), _) => List::of(csr, csr.slots(node)),
             // The whole list of a hub that is being written to is costly to merge.
             (Source::ByNode(adjacency), Some(one)) if one.len() == 1 => {
                 between = adjacency.between(node, one.start).map_err(Error::from)?;
@@ -169,6 +182,20 @@ impl Lane<'_> {
             (list, after) = (after, after.part(0..0));
         }
         Ok(())
+    }
+
+    /// As [`Lane::visit`], for a visitor that cannot fail.
+    #[inline(always)]
+    pub fn for_each(
+        &self,
+        node: Node,
+        within: Option<&Range<Node>>,
+        mut visit: impl FnMut(List<'_>),
+    ) -> Result<()> {
+        self.visit(node, within, |list| {
+            visit(list);
+            Ok(())
+        })
     }
 
     pub fn degree(&self, node: Node) -> Result<usize> {
@@ -217,12 +244,15 @@ impl<'a> Context<'a> {
                 } else {
                     Source::ByNode(adjacency)
                 };
-                let skips_loops =
-                    direction == Direction::In && ways.contains(&(edge_type, Direction::Out));
+                let two_way = ways.contains(&(edge_type, direction.reverse()));
+                let skips_loops = two_way
+                    && direction == Direction::In
+                    && may_have_loops(&source, self.graph.adjacency(edge_type, Direction::Out))?;
                 lanes.push(Lane {
                     source,
                     edge_type,
                     direction,
+                    two_way,
                     skips_loops,
                     labelled,
                 });
@@ -270,4 +300,13 @@ impl<'a> Context<'a> {
             edges: all.iter().map(|entry| entry.2).collect(),
         })
     }
+}
+
+/// A type has no loops if all its sources lie to one side of all its targets.
+fn may_have_loops(incoming: &Source<'_>, outgoing: Adjacency<'_>) -> Result<bool> {
+    let Source::Whole(incoming) = incoming else {
+        return Ok(true);
+    };
+    let (targets, sources) = (incoming.span(), outgoing.csr()?.span());
+    Ok(targets.start < sources.end && sources.start < targets.end)
 }

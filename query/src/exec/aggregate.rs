@@ -6,8 +6,8 @@ use std::sync::Arc;
 use super::accumulate::{Accumulator, Rows};
 use super::column::{NONE, pick};
 use super::groups::Groups;
+use super::members::NodeSet;
 use super::memory::Held;
-use super::scan::NodeSet;
 use super::{BATCH, Batch, Column, Context, Flow, Halt, Out, settled};
 use crate::error::{Error, Result};
 use crate::ir::{Aggregate, Aggregation, Step};
@@ -78,6 +78,22 @@ impl<'a> State<'a> {
         groups
     }
 
+    /// The group of each row.
+    fn group(
+        &mut self,
+        context: &Context<'_>,
+        aggregate: &Aggregate,
+        batch: &Batch,
+    ) -> Result<Vec<u32>> {
+        let keys = aggregate
+            .keys
+            .iter()
+            .map(|(_, key)| context.eval(key, batch))
+            .collect::<Result<Vec<_>>>()?;
+        let keys: Vec<_> = keys.iter().map(|key| key.flat(batch.len)).collect();
+        Ok(self.assign(&keys.iter().map(Cow::as_ref).collect::<Vec<_>>(), batch.len))
+    }
+
     fn account(&mut self) -> Result<()> {
         let totals = self.totals.iter().map(|total| {
             total.accumulator.bytes() + total.distinct.as_ref().map_or(0, Groups::bytes)
@@ -92,13 +108,22 @@ impl<'a> State<'a> {
         aggregate: &Aggregate,
         batch: &Batch,
     ) -> Result<()> {
-        let keys = aggregate
-            .keys
-            .iter()
-            .map(|(_, key)| context.eval(key, batch))
-            .collect::<Result<Vec<_>>>()?;
-        let keys: Vec<_> = keys.iter().map(|key| key.flat(batch.len)).collect();
-        let groups = self.assign(&keys.iter().map(Cow::as_ref).collect::<Vec<_>>(), batch.len);
+        let groups = match aggregate.keys.as_slice() {
+            [(_, key)]
+                if batch.len >= BATCH / 8
+                    && let Some(classes) = context.classes(key, batch)? =>
+            {
+                pick(
+                    &self.group(
+                        context,
+                        aggregate,
+                        &batch.gather_if(&classes.firsts, |_| true),
+                    )?,
+                    &classes.of_row,
+                )
+            }
+            _ => self.group(context, aggregate, batch)?,
+        };
         for (total, aggregation) in self.totals.iter_mut().zip(&aggregate.aggregations) {
             let arguments = context.eval_all(&aggregation.arguments, batch)?;
             total
@@ -222,7 +247,7 @@ impl<'a> Context<'a> {
             }))?;
             vec![state]
         } else {
-            self.into_lanes(before, input, new, |state, batch| {
+            self.in_parallel(before, input, new, |state, batch| {
                 Ok(state.accept(self, aggregate, &batch)?)
             })?
         };
@@ -232,24 +257,32 @@ impl<'a> Context<'a> {
                 states[0].merge(other)?;
             }
         }
-        states
-            .into_iter()
-            .try_for_each(|state| state.finish(aggregate)?.chunks().try_for_each(&mut *out))
+        for state in states {
+            for mut batch in state.finish(aggregate)?.chunks() {
+                if let Some(Column::Ints(counts)) =
+                    aggregate.weight.map(|slot| &**batch.column(slot))
+                {
+                    batch.multiply(counts.iter().map(|&count| count as u64).collect());
+                }
+                out(batch)?;
+            }
+        }
+        Ok(())
     }
 
-    /// Whether each group is in one state only, as when rows are grouped by the node that was scanned.
+    /// Whether each group is in one state only, as when a key is the node that was scanned.
     fn share_no_group(&self, states: &[State<'_>]) -> bool {
         if states.len() <= 1 || states[0].groups.len < BATCH {
             return states.len() <= 1;
         }
-        let mut seen = NodeSet::new(self.graph.node_bound());
-        states
-            .iter()
-            .all(|state| match state.groups.keys.as_slice() {
-                [Column::Nodes(nodes)] => {
-                    nodes.iter().all(|&node| node != NONE && seen.insert(node))
-                }
+        (0..states[0].groups.keys.len()).any(|key| {
+            let mut seen = NodeSet::new(self.graph.node_bound());
+            states.iter().all(|state| match &state.groups.keys[key] {
+                Column::Nodes(nodes) => nodes
+                    .chunk_by(|a, b| a == b)
+                    .all(|run| run[0] != NONE && seen.insert(run[0])),
                 _ => false,
             })
+        })
     }
 }

@@ -1,14 +1,19 @@
 //! Collects the nodes that a hop arrives at, tests them a batch at a time, and passes them on.
 
-use quipu_engine::{Edge, Node};
+use std::ops::Range;
+
+use quipu_engine::{Csr, Edge, Node};
 
 use super::adjacency::List;
 use super::column::{pick, rows_where};
-use super::scan::{Members, NodeSet};
+use super::members::{Members, NodeSet};
 use super::{BATCH, Batch, Column, Context, Flow, Out};
 use crate::error::Result;
 use crate::ir::{Demand, Expr, Rows, Slot, Target};
 use crate::value::Datum;
+
+/// The longest list that is copied as a block of fixed size.
+const SHORT: usize = 8;
 
 /// The tests that an arrival has still to pass.
 #[derive(Default)]
@@ -78,6 +83,38 @@ impl<'c, 'a> Arrivals<'c, 'a> {
             list = list.part(room..list.nodes.len());
         }
         self.extend(row, list);
+        Ok(())
+    }
+
+    /// As [`Arrivals::add_all`]. Most lists are short, and copying a fixed number of entries and
+    /// cutting back is quicker than a branch on their length.
+    #[inline]
+    pub fn add_slots(
+        &mut self,
+        row: usize,
+        csr: &Csr<'_>,
+        slots: Range<usize>,
+        out: Out<'_>,
+    ) -> Flow {
+        let end = self.nodes.len() + slots.len();
+        let Some(nodes) = csr.targets()[slots.start..]
+            .first_chunk::<SHORT>()
+            .filter(|_| slots.len() <= SHORT && end < BATCH)
+        else {
+            return self.add_all(row, List::of(csr, slots), out);
+        };
+        let put = |column: &mut Vec<u32>, values: &[u32; SHORT]| {
+            column.extend_from_slice(values);
+            column.truncate(end);
+        };
+        put(&mut self.nodes, nodes);
+        put(&mut self.rows, &[row as u32; SHORT]);
+        if self.wants_edges {
+            put(
+                &mut self.edges[0],
+                &std::array::from_fn(|index| csr.edge(slots.start + index)),
+            );
+        }
         Ok(())
     }
 
@@ -188,7 +225,11 @@ impl<'c, 'a> Arrivals<'c, 'a> {
         if self.rows.is_empty() {
             return Ok(());
         }
-        let room = if self.rows.len() >= BATCH { BATCH } else { 0 };
+        let room = if self.rows.len() >= BATCH {
+            BATCH + SHORT
+        } else {
+            0
+        };
         self.apply_checks()?;
         let take = |column: &mut Vec<u32>| {
             std::mem::replace(

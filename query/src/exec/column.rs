@@ -2,6 +2,7 @@
 
 use std::borrow::Cow;
 
+use super::texts::Texts;
 use crate::error::Result;
 use crate::value::Datum;
 
@@ -17,12 +18,13 @@ pub enum Column {
     Ints(Vec<i64>),
     Floats(Vec<f64>),
     Bools(Vec<bool>),
+    Texts(Texts),
     Any(Vec<Datum>),
 }
 
-/// Runs the same code on the vector of any column but `Same`, given its variant as a function too.
+/// A `match` whose first arm serves every column that is a plain vector, with its variant as a function.
 macro_rules! typed {
-    ($column:expr, $values:ident, $wrap:ident => $body:expr, $same:pat => $otherwise:expr) => {
+    ($column:expr, $values:ident, $wrap:ident => $body:expr, $($other:pat => $otherwise:expr),*) => {
         match $column {
             Column::Nodes($values) => typed!(@arm Nodes, $wrap, $body),
             Column::Edges($values) => typed!(@arm Edges, $wrap, $body),
@@ -30,7 +32,7 @@ macro_rules! typed {
             Column::Floats($values) => typed!(@arm Floats, $wrap, $body),
             Column::Bools($values) => typed!(@arm Bools, $wrap, $body),
             Column::Any($values) => typed!(@arm Any, $wrap, $body),
-            Column::Same($same) => $otherwise,
+            $($other => $otherwise),*
         }
     };
     (@arm $variant:ident, $wrap:ident, $body:expr) => {{
@@ -104,6 +106,7 @@ impl Column {
             Column::Ints(values) => Datum::Int(values[row]),
             Column::Floats(values) => Datum::Float(values[row]),
             Column::Bools(values) => Datum::Bool(values[row]),
+            Column::Texts(texts) => texts.get(row).into(),
         })
     }
 
@@ -113,7 +116,7 @@ impl Column {
 
     /// How many rows it has; `Same` counts as one.
     pub fn len(&self) -> usize {
-        typed!(self, values, _wrap => values.len(), _ => 1)
+        typed!(self, values, _wrap => values.len(), Column::Texts(texts) => texts.len(), Column::Same(_) => 1)
     }
 
     pub fn same(&self) -> Option<&Datum> {
@@ -125,7 +128,9 @@ impl Column {
     }
 
     pub fn gather(&self, rows: &[u32]) -> Column {
-        typed!(self, values, wrap => wrap(pick(values, rows)), value => Column::Same(value.clone()))
+        typed!(self, values, wrap => wrap(pick(values, rows)),
+            Column::Texts(texts) => Column::Texts(texts.picked(rows.iter().map(|&row| row as usize))),
+            Column::Same(_) => self.clone())
     }
 
     /// As [`Column::gather`], with null for each row that is `NONE`.
@@ -152,7 +157,9 @@ impl Column {
     }
 
     pub fn slice(&self, rows: std::ops::Range<usize>) -> Column {
-        typed!(self, values, wrap => wrap(values[rows].to_vec()), value => Column::Same(value.clone()))
+        typed!(self, values, wrap => wrap(values[rows].to_vec()),
+            Column::Texts(texts) => Column::Texts(texts.picked(rows)),
+            Column::Same(_) => self.clone())
     }
 
     /// The column with a value stored for each row.
@@ -173,6 +180,7 @@ impl Column {
             (Column::Ints(ours), Column::Ints(theirs)) => ours.extend(theirs),
             (Column::Floats(ours), Column::Floats(theirs)) => ours.extend(theirs),
             (Column::Bools(ours), Column::Bools(theirs)) => ours.extend(theirs),
+            (Column::Texts(ours), Column::Texts(theirs)) => ours.append(&theirs),
             (_, other) if other.len() == 0 => {}
             (ours, other) if ours.len() == 0 => *ours = other,
             (Column::Any(ours), Column::Any(theirs)) => ours.extend(theirs),
@@ -190,6 +198,9 @@ impl Column {
             Column::Same(Datum::Null) => Vec::new(),
             Column::Nodes(positions) | Column::Edges(positions) if positions.contains(&NONE) => {
                 rows_where(positions.iter().map(|&position| position != NONE))
+            }
+            Column::Texts(texts) if texts.has_null() => {
+                rows_where(texts.iter().map(|text| text.is_some()))
             }
             Column::Any(values) => rows_where(values.iter().map(|value| !value.is_null())),
             _ => return None,
@@ -228,6 +239,19 @@ impl Column {
         }
     }
 
+    /// Results that are true, false or unknown.
+    pub fn of_truths(truths: Vec<Option<bool>>) -> Column {
+        if truths.contains(&None) {
+            return Column::Any(truths.into_iter().map(Datum::from).collect());
+        }
+        Column::Bools(
+            truths
+                .into_iter()
+                .map(|truth| truth == Some(true))
+                .collect(),
+        )
+    }
+
     /// The memory that it takes.
     pub fn bytes(&self) -> usize {
         let heap = if let Column::Any(values) = self {
@@ -235,6 +259,21 @@ impl Column {
         } else {
             0
         };
-        heap + typed!(self, values, _wrap => size_of_val(values.as_slice()), value => value.share_of_bytes())
+        heap + typed!(self, values, _wrap => size_of_val(values.as_slice()),
+            Column::Texts(texts) => texts.bytes(),
+            Column::Same(value) => value.share_of_bytes())
     }
+}
+
+/// The range that some positions span, if they rise and fill at least one in `sparseness` of it.
+pub fn rising_span(positions: &[u32], sparseness: usize) -> Option<std::ops::Range<u32>> {
+    let (&first, &last) = positions.first().zip(positions.last())?;
+    let fills = last != NONE && (last.checked_sub(first)? as usize) < sparseness * positions.len();
+    let pairs = positions.iter().zip(&positions[1..]);
+    (fills && pairs.fold(true, |rises, (a, b)| rises & (a < b))).then(|| first..last + 1)
+}
+
+/// The positions as a range, if they are consecutive.
+pub fn as_run(positions: &[u32]) -> Option<std::ops::Range<u32>> {
+    rising_span(positions, 1)
 }

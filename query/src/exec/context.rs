@@ -5,8 +5,8 @@ use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
 use jiff::Timestamp;
+use quipu_engine::Graph;
 use quipu_engine::algo::Links;
-use quipu_engine::{Graph, LabelId, Mask};
 use regex::Regex;
 use rustc_hash::{FxHashMap, FxHashSet};
 use smol_str::SmolStr;
@@ -41,7 +41,7 @@ pub struct Context<'a> {
     pub graph: &'a Graph,
     pub run: &'a Run,
     memos: Vec<OnceLock<Box<Memo>>>,
-    pub(super) masks: Cache<LabelId, Mask>,
+
     /// Link scorers, by their options.
     pub links: Cache<Key, Links<'a>>,
 }
@@ -135,7 +135,7 @@ impl<'a> Context<'a> {
             graph,
             run,
             memos,
-            masks: Cache::new(),
+
             links: Cache::new(),
         }
     }

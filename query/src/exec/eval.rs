@@ -53,8 +53,12 @@ impl Context<'_> {
 
     /// The rows for which a test is true.
     pub(super) fn select(&self, test: &Expr, batch: &Batch) -> Result<Vec<u32>> {
-        if let Operator::Logic(Logic::And) = test.op {
-            return with_stack(|| self.select_all(&test.args, batch));
+        match test.op {
+            Operator::Logic(Logic::And) => {
+                return with_stack(|| self.select_all(&test.args, batch));
+            }
+            Operator::Logic(Logic::Or) => return with_stack(|| self.select_any(&test.args, batch)),
+            _ => {}
         }
         if let Some(rows) = self.select_by_text(test, batch)? {
             return Ok(rows);
@@ -84,6 +88,25 @@ impl Context<'_> {
             }
         }
         Ok(rows)
+    }
+
+    /// The rows that pass some test. Each test sees only the rows that failed those before it,
+    /// unless it is one that cannot fail and is quickest on the whole batch.
+    fn select_any(&self, tests: &[Expr], batch: &Batch) -> Result<Vec<u32>> {
+        let mut passes = vec![false; batch.len];
+        for test in tests {
+            let passing = match self.select_by_text(test, batch)? {
+                Some(rows) => rows,
+                None => match rows_where(passes.iter().map(|passed| !passed)) {
+                    open if open.is_empty() => break,
+                    open => pick(&open, &self.select(test, &narrowed(batch, &open, test))?),
+                },
+            };
+            passing
+                .into_iter()
+                .for_each(|row| passes[row as usize] = true);
+        }
+        Ok(rows_where(passes.into_iter()))
     }
 
     /// Makes a column row by row, within the limits on size and nesting.
@@ -224,6 +247,7 @@ impl Context<'_> {
         let typed = match operator {
             Binary::Compare(how) => kernels::compare(how, left, right),
             Binary::Arithmetic(how) => kernels::arithmetic(how, left, right),
+            Binary::Text(test) => kernels::text_test(test, left, right),
             _ => None,
         };
         if let Some(column) = typed {
@@ -315,6 +339,9 @@ impl Context<'_> {
     fn function(&self, function: &Function, args: &[Arc<Column>], len: usize) -> Result<Column> {
         match function.body {
             Body::Math(apply) if let Some(column) = kernels::math(apply, &args[0]) => Ok(column),
+            Body::Text(rewrite) if let Some(column) = kernels::rewrite_texts(rewrite, args) => {
+                Ok(column)
+            }
             _ if function.volatile => self.build(len, |_| function.call(self, &[])),
             _ => self.map(args, len, |args| function.call(self, args)),
         }
@@ -373,11 +400,7 @@ impl Context<'_> {
                 ),
             );
         }
-        let known = results.iter().copied().collect::<Option<_>>();
-        Ok(known.map_or_else(
-            || Column::Any(results.into_iter().map(Datum::from).collect()),
-            Column::Bools,
-        ))
+        Ok(Column::of_truths(results))
     }
 
     /// Evaluates an expression for some rows, into their places.

@@ -1,5 +1,4 @@
-//! Follows one relationship from each row: by listing neighbours, by counting them, or by
-//! intersecting two lists of them.
+//! Follows one relationship from each row: by listing neighbours, or by counting them.
 
 use std::borrow::Cow;
 use std::ops::Range;
@@ -7,19 +6,18 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use quipu_engine::{Direction, Node};
 
-use super::adjacency::{Lane, List, Source};
+use super::adjacency::{Lane, Source};
 use super::arrivals::{Arrivals, Checks};
-use super::column::{NONE, pick, rows_where};
+use super::column::{NONE, as_run, pick, rising_span, rows_where};
 use super::context::Memo;
-use super::{Batch, Context, Flow, Out};
-use crate::error::{Error, Result};
+use super::intersect::Side;
+use super::{BATCH, Batch, Context, Flow, Out};
+use crate::error::Result;
 use crate::ir::{Expand, Step, Taken};
 
 /// How many times more edges a step visits than lead to the nodes that pass its tests, before it
 /// builds an adjacency of those edges alone.
 const VISITS_BEFORE_REDUCING: u64 = 8;
-/// When one list is this many times longer than the other, an intersection searches it.
-const LOPSIDED: usize = 8;
 
 /// The nodes that each row's hop may arrive at.
 enum Reach<'r> {
@@ -53,6 +51,9 @@ impl<'a> Context<'a> {
         ) = (expand, self.memo(step));
         let sources = batch.column(leg.from).nodes(batch.len)?;
         let mut lanes: Vec<Lane<'_>> = self.lanes(leg, &target.labels, memo, batch.len)?;
+        if let Some(run) = rising_span(&sources, BATCH) {
+            lanes.retain(|lane| !matches!(&lane.source, Source::Whole(csr) if csr.slots_of_range(run.clone()).is_empty()));
+        }
         let mut checks = self.filter_checks(expand, memo, &sources, &mut lanes)?;
         let mut reach = if target.bound {
             Reach::Bound(batch.column(target.node).nodes(batch.len)?)
@@ -83,7 +84,21 @@ impl<'a> Context<'a> {
             checks,
         );
 
+        let whole = lanes.iter().all(|lane| lane.whole().is_some()) && matches!(reach, Reach::Any);
         if by_degree {
+            if whole
+                && taken.is_empty()
+                && step.demand.slots.is_empty()
+                && batch.weights.is_none()
+                && let Some(run) = as_run(&sources)
+            {
+                let count = lanes
+                    .iter()
+                    .filter_map(Lane::whole)
+                    .map(|csr| csr.slots_of_range(run.clone()).len() as u64)
+                    .sum();
+                return out(arrivals.tallied(&[0][..usize::from(count > 0)], vec![count]));
+            }
             let counts = degrees(&lanes, &sources, &reach, taken, batch)?;
             let rows = rows_where(counts.iter().map(|&count| count > 0));
             return out(arrivals.tallied(&rows, pick(&counts, &rows)));
@@ -91,26 +106,34 @@ impl<'a> Context<'a> {
         if let Some(closing) = closing {
             let others = batch.column(closing.from).nodes(batch.len)?;
             let other_lanes = self.lanes(closing, &target.labels, memo, batch.len)?;
-            for (row, (&source, &other)) in sources.iter().zip(others.iter()).enumerate() {
-                self.run.check()?;
-                for (lane, other_lane) in lanes
+            let sides = [
+                Side {
+                    lanes: &lanes,
+                    sources: &sources,
+                },
+                Side {
+                    lanes: &other_lanes,
+                    sources: &others,
+                },
+            ];
+            self.intersect(sides, reach.of(0).as_ref(), &mut arrivals, out)?;
+        } else if let ([lane], true) = (lanes.as_slice(), whole)
+            && let Some(csr) = lane.whole()
+        {
+            let spans: Vec<_> = match as_run(&sources) {
+                Some(run) => csr
+                    .rows(run.clone())
+                    .map(|(node, slots)| ((node - run.start) as usize, slots))
+                    .collect(),
+                None => sources
                     .iter()
-                    .flat_map(|lane| other_lanes.iter().map(move |other| (lane, other)))
-                {
-                    lane.visit(source, reach.of(row).as_ref(), |ours| {
-                        other_lane.visit(other, None, |theirs| {
-                            intersect(ours, theirs, |i, j| {
-                                arrivals.add_closed(
-                                    row,
-                                    ours.nodes[i],
-                                    || [ours.edge(i), theirs.edge(j)],
-                                    out,
-                                )
-                            })
-                        })
-                    })?;
-                }
-            }
+                    .map(|&source| csr.slots(source))
+                    .enumerate()
+                    .collect(),
+            };
+            spans
+                .into_iter()
+                .try_for_each(|(row, slots)| arrivals.add_slots(row, csr, slots, out))?;
         } else {
             for (row, &source) in sources.iter().enumerate() {
                 for lane in &lanes {
@@ -209,18 +232,29 @@ fn degrees(
     taken: &[Taken],
     batch: &Batch,
 ) -> Result<Vec<u64>> {
-    let mut counts = vec![0; sources.len()];
+    let (mut counts, span) = (vec![0; sources.len()], rising_span(sources, 2));
     for lane in lanes {
-        if let (Source::Whole(csr), Reach::Any, false) = (&lane.source, reach, lane.skips_loops) {
-            counts
+        match (lane.whole().filter(|_| matches!(reach, Reach::Any)), &span) {
+            // Reading a stretch of the index in order is quicker than looking each node up in it.
+            (Some(csr), Some(span)) => {
+                let mut all = vec![0_u32; span.len()];
+                csr.rows(span.clone()).for_each(|(node, slots)| {
+                    all[(node - span.start) as usize] = slots.len() as u32
+                });
+                counts.iter_mut().zip(sources).for_each(|(count, source)| {
+                    *count += u64::from(all[(source - span.start) as usize])
+                });
+            }
+            (Some(csr), None) => counts
                 .iter_mut()
                 .zip(sources)
-                .for_each(|(count, &source)| *count += csr.degree(source) as u64);
-        } else {
-            for (row, &source) in sources.iter().enumerate() {
-                lane.visit(source, reach.of(row).as_ref(), |list| {
-                    Ok::<_, Error>(counts[row] += list.nodes.len() as u64)
-                })?;
+                .for_each(|(count, &source)| *count += csr.degree(source) as u64),
+            (None, _) => {
+                for (row, &source) in sources.iter().enumerate() {
+                    lane.for_each(source, reach.of(row).as_ref(), |list| {
+                        counts[row] += list.nodes.len() as u64
+                    })?;
+                }
             }
         }
         for taken in taken {
@@ -257,38 +291,11 @@ fn discount(
             _ => continue,
         };
         if reach.of(row).is_none_or(|range| range.contains(&other)) {
-            lane.visit(source, Some(&(other..other + 1)), |list| {
-                Ok::<_, Error>(
-                    counts[row] -= (0..list.nodes.len())
-                        .filter(|&index| list.edge(index) == edges[row])
-                        .count() as u64,
-                )
+            lane.for_each(source, Some(&(other..other + 1)), |list| {
+                counts[row] -= (0..list.nodes.len())
+                    .filter(|&index| list.edge(index) == edges[row])
+                    .count() as u64;
             })?;
-        }
-    }
-    Ok(())
-}
-
-/// Visits each pair of places at which two sorted lists have the same node.
-#[inline]
-fn intersect(a: List<'_>, b: List<'_>, mut visit: impl FnMut(usize, usize) -> Flow) -> Flow {
-    let (a, b) = (a.nodes, b.nodes);
-    let (search_a, search_b) = (a.len() > LOPSIDED * b.len(), b.len() > LOPSIDED * a.len());
-    let (mut i, mut j) = (0, 0);
-    while i < a.len() && j < b.len() {
-        let (x, y) = (a[i], b[j]);
-        if x == y {
-            // Parallel edges repeat a node, so `j` stays for the next of `a`.
-            (j..b.len())
-                .take_while(|&j| b[j] == x)
-                .try_for_each(|j| visit(i, j))?;
-            i += 1;
-        } else if search_a && x < y {
-            i += a[i..].partition_point(|&node| node < y);
-        } else if search_b && y < x {
-            j += b[j..].partition_point(|&node| node < x);
-        } else {
-            (i, j) = (i + usize::from(x < y), j + usize::from(y < x));
         }
     }
     Ok(())

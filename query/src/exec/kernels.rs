@@ -1,9 +1,13 @@
 //! Tight loops for comparisons and arithmetic on columns of one type. Each gives nothing for
 //! columns that it does not cover, and leaves those to the rules for single values.
 
+use std::sync::Arc;
+
 use super::Column;
 use super::column::NONE;
-use crate::syntax::ast::{Arithmetic, Comparison};
+use super::texts::Texts;
+use crate::functions::Rewrite;
+use crate::syntax::ast::{Arithmetic, Comparison, TextTest};
 use crate::value::{Datum, float_arithmetic, int_arithmetic};
 
 /// The largest size up to which every integer is also a float.
@@ -81,7 +85,56 @@ fn compare_sides<T: Copy + PartialOrd>(
     results.map(Column::Bools)
 }
 
+/// Tests each string against a constant or against the string of another column.
+fn test_texts(a: &Column, b: &Column, test: impl Fn(&str, &str) -> bool) -> Option<Column> {
+    Some(Column::of_truths(match (a, b) {
+        (Column::Texts(a), Column::Same(Datum::Text(b))) => {
+            a.iter().map(|a| Some(test(a?, b))).collect()
+        }
+        (Column::Texts(a), Column::Texts(b)) => a
+            .iter()
+            .zip(b.iter())
+            .map(|(a, b)| Some(test(a?, b?)))
+            .collect(),
+        _ => return None,
+    }))
+}
+
+pub fn text_test(test: TextTest, a: &Column, b: &Column) -> Option<Column> {
+    match (test, b) {
+        (TextTest::Contains, Column::Same(Datum::Text(part))) => {
+            let finder = memchr::memmem::Finder::new(part.as_str());
+            test_texts(a, b, |text, _| finder.find(text.as_bytes()).is_some())
+        }
+        _ => test_texts(a, b, |text, part| test.passes(text, part)),
+    }
+}
+
+/// Applies a function from string to string, whose other arguments are the same for every row.
+pub fn rewrite_texts(rewrite: Rewrite, args: &[Arc<Column>]) -> Option<Column> {
+    let Column::Texts(texts) = &*args[0] else {
+        return None;
+    };
+    let others = args[1..]
+        .iter()
+        .map(|arg| arg.same().filter(|value| !value.is_null()).cloned())
+        .collect::<Option<Vec<_>>>()?;
+    let mut results = Texts::with_capacity(texts.len());
+    for text in texts.iter() {
+        match text {
+            Some(text) => results
+                .push_with(|buffer| rewrite(text, &others, buffer))
+                .ok()?,
+            None => results.push(None),
+        }
+    }
+    Some(Column::Texts(results))
+}
+
 pub fn compare(how: Comparison, a: &Column, b: &Column) -> Option<Column> {
+    if let Column::Texts(_) = a {
+        return test_texts(a, b, |a, b| how.accepts(a.cmp(b)));
+    }
     if let Some((a, b)) = ints(a).zip(ints(b)) {
         return compare_sides(how, a, b);
     }

@@ -85,7 +85,8 @@ impl Drop for Held<'_> {
 
 impl Table<'_> {
     pub fn push(&mut self, batch: Batch) -> Result<()> {
-        self.held.grow(batch.bytes())?;
+        // Even rows with no columns stand for work that is waiting.
+        self.held.grow(batch.bytes().max(batch.len))?;
         self.batches.push(batch);
         Ok(())
     }

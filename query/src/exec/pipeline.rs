@@ -22,10 +22,12 @@ const LARGEST_WAVE: usize = 256 * BATCH;
 /// The most memory that a wave, or its results waiting for their turn, may take.
 const WAVE_BYTES: usize = 8 << 20;
 /// What a batch counts as at least, so that tiny batches are not held back for long.
-const LEAST_ROWS: usize = 64;
+const LEAST_ROWS: usize = FIRST_WAVE / WAVE_BATCHES;
+/// So many batches make a wave, however small they are.
+pub(super) const WAVE_BATCHES: usize = 128;
 
-/// Takes a wave, and the steps that it has still to pass.
-type Consume<'c> = &'c mut dyn FnMut(&[Step], Vec<Batch>) -> Flow;
+/// Takes the steps that a wave has still to pass, the wave, and whether it is worth sharing out.
+type Consume<'c> = &'c mut dyn FnMut(&[Step], Vec<Batch>, bool) -> Flow;
 
 fn is_large(wave: &[Batch]) -> bool {
     wave.len() > 1
@@ -134,7 +136,8 @@ impl<'a> Context<'a> {
 
     /// Runs steps one at a time until they give large waves, and hands those to `consume`.
     fn spread(&self, mut steps: &[Step], mut wave: Vec<Batch>, consume: Consume<'_>) -> Flow {
-        while !steps.is_empty() && !is_large(&wave) {
+        let mut large = is_large(&wave);
+        while !steps.is_empty() && !large {
             let (first, rest) = steps.split_at(1);
             let (mut size, mut rows, mut bytes) = (FIRST_WAVE, 0, 0);
             for batch in std::mem::take(&mut wave) {
@@ -143,40 +146,44 @@ impl<'a> Context<'a> {
                     wave.push(batch);
                     if rows >= size || bytes >= WAVE_BYTES {
                         (size, rows, bytes) = (LARGEST_WAVE.min(size * 4), 0, 0);
-                        consume(rest, std::mem::take(&mut wave))?;
+                        large = true;
+                        consume(rest, std::mem::take(&mut wave), true)?;
                     }
                     Ok(())
                 })?;
             }
             steps = rest;
         }
-        consume(steps, wave)
+        consume(steps, wave, large)
     }
 
     /// Runs streaming steps, and gives `out` their rows in order, on this thread.
     pub(super) fn in_order(&self, steps: &[Step], input: Vec<Batch>, out: Out<'_>) -> Flow {
-        // The first rows are made on this thread alone, since they are often all that is wanted.
-        let mut serial_rows = FIRST_WAVE;
-        self.spread(steps, input, &mut |steps, wave| {
-            let mut wave = wave.into_iter();
-            while let Some(batch) = (serial_rows > 0 || steps.is_empty())
-                .then(|| wave.next())
-                .flatten()
-            {
-                serial_rows = serial_rows.saturating_sub(batch.len.max(LEAST_ROWS));
-                self.push(steps, batch, out)?;
-            }
-            let wave = Vec::from_iter(wave);
-            if !is_large(&wave) || self.run.profile.is_some() {
-                return wave
-                    .into_iter()
-                    .try_for_each(|batch| self.push(steps, batch, out));
+        // The first batches run on this thread alone, since they are often all that is wanted.
+        let mut serial = if self.run.profile.is_some() {
+            usize::MAX
+        } else {
+            FIRST_WAVE / BATCH
+        };
+        self.spread(steps, input, &mut |steps, mut wave, large| {
+            // A traversal may never end, and would hold back the rows that come before it.
+            let ahead = large && !steps.is_empty() && !steps.iter().any(Step::traverses);
+            let now = if ahead {
+                serial.min(wave.len())
+            } else {
+                wave.len()
+            };
+            serial = serial.saturating_sub(now);
+            wave.drain(..now)
+                .try_for_each(|batch| self.push(steps, batch, out))?;
+            if wave.is_empty() {
+                return Ok(());
             }
             for (results, batch) in self.run_ahead(steps, &wave).into_iter().zip(wave) {
                 match results {
                     Some(results) => results.into_iter().try_for_each(&mut *out)?,
                     None => {
-                        serial_rows = usize::MAX;
+                        serial = usize::MAX;
                         self.push(steps, batch, out)?;
                     }
                 }
@@ -208,7 +215,7 @@ impl<'a> Context<'a> {
     }
 
     /// Runs streaming steps into one state for each thread, and returns the states.
-    pub(super) fn into_lanes<S: Send>(
+    pub(super) fn in_parallel<S: Send>(
         &self,
         steps: &[Step],
         input: Vec<Batch>,
@@ -219,23 +226,33 @@ impl<'a> Context<'a> {
         let feed = |steps: &[Step], state: &mut S, batch| {
             self.push(steps, batch, &mut |batch| accept(state, batch))
         };
-        settled(self.spread(steps, input, &mut |steps, wave| {
-            if !is_large(&wave) || rayon::current_num_threads() == 1 {
+        settled(self.spread(steps, input, &mut |steps, wave, large| {
+            if !large || wave.len() < 2 || rayon::current_num_threads() == 1 {
                 return wave
                     .into_iter()
                     .try_for_each(|batch| feed(steps, &mut lanes[0], batch));
             }
             let count = rayon::current_num_threads().min(wave.len());
             lanes.resize_with(count.max(lanes.len()), &new);
-            lanes[..count]
-                .par_iter_mut()
-                .enumerate()
-                .try_for_each(|(lane, state)| {
-                    wave.iter()
-                        .skip(lane)
-                        .step_by(count)
-                        .try_for_each(|batch| feed(steps, state, batch.clone()))
-                })
+            let work = |lane, state: &mut S| {
+                wave.iter()
+                    .skip(lane)
+                    .step_by(count)
+                    .try_for_each(|batch| feed(steps, state, batch.clone()))
+            };
+            let mut outcomes: Vec<Flow> = (0..count).map(|_| Ok(())).collect();
+            // This thread takes the first lane itself, which spares it a sleep and a wake-up.
+            rayon::in_place_scope(|scope| {
+                for (lane, (state, outcome)) in
+                    lanes.iter_mut().zip(&mut outcomes).enumerate().rev()
+                {
+                    match lane {
+                        0 => *outcome = work(lane, state),
+                        _ => scope.spawn(move |_| *outcome = work(lane, state)),
+                    }
+                }
+            });
+            outcomes.into_iter().collect()
         }))?;
         Ok(lanes)
     }

@@ -3,10 +3,11 @@
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
-use quipu_engine::{ColumnKind, TextMatch, ValueRef};
+use quipu_engine::{ColumnKind, TextMatch};
 use smol_str::SmolStr;
 
-use super::column::NONE;
+use super::column::{NONE, rising_span, rows_where};
+use super::texts::Texts;
 use super::{Batch, Column, Context};
 use crate::error::Result;
 use crate::ir::{Expr, Operator};
@@ -51,6 +52,12 @@ impl<'a> Context<'a> {
                 stored.gather_floats(positions, &mut floats)?,
                 Column::Floats(floats),
             ),
+            ColumnKind::String
+                if len > 1
+                    && let Some(texts) = short_texts(stored, positions)? =>
+            {
+                return Ok(Column::Texts(texts));
+            }
             _ => return self.build(len, |row| Ok(stored.get(positions[row])?.into())),
         };
         if missing.is_empty() {
@@ -130,16 +137,16 @@ impl<'a> Context<'a> {
         };
         let constant = constant.as_str();
         let rows = match *operator {
-            Binary::Text(test) if let Some(run) = as_run(positions) => {
+            Binary::Text(test) if let Some(span) = rising_span(positions, 8) => {
                 let how = match test {
                     TextTest::StartsWith => TextMatch::StartsWith,
                     TextTest::EndsWith => TextMatch::EndsWith,
                     TextTest::Contains => TextMatch::Contains,
                 };
-                stored
-                    .match_text(run.clone(), how, constant)?
-                    .into_iter()
-                    .map(|position| position - run.start)
+                let matching = stored.match_text(span, how, constant)?.into_iter();
+                matching
+                    .filter_map(|position| positions.binary_search(&position).ok())
+                    .map(|row| row as u32)
                     .collect()
             }
             Binary::Text(TextTest::Contains) => {
@@ -169,28 +176,18 @@ impl<'a> Context<'a> {
     }
 }
 
-/// The positions as a range, if they are consecutive.
-fn as_run(positions: &[u32]) -> Option<std::ops::Range<u32>> {
-    let first = *positions.first()?;
-    let consecutive = positions
-        .iter()
-        .zip(first..)
-        .fold(true, |all, (&position, expected)| {
-            all & (position == expected)
-        });
-    consecutive.then_some(first..first + positions.len() as u32)
-}
-
 fn texts_where(
     stored: Stored<'_>,
     positions: &[u32],
     passes: impl Fn(&str) -> bool,
 ) -> Result<Vec<u32>> {
-    let mut rows = Vec::new();
-    for (row, &position) in positions.iter().enumerate() {
-        if matches!(stored.get(position)?, ValueRef::String(text) if passes(text)) {
-            rows.push(row as u32);
-        }
-    }
-    Ok(rows)
+    let mut passed = Vec::with_capacity(positions.len());
+    stored.for_each_text(positions, |text| passed.push(text.is_some_and(&passes)))?;
+    Ok(rows_where(passed.into_iter()))
+}
+
+fn short_texts(stored: Stored<'_>, positions: &[u32]) -> Result<Option<Texts>> {
+    let mut texts = Texts::with_capacity(positions.len());
+    stored.for_each_text(positions, |text| texts.push(text))?;
+    Ok((!texts.has_long).then_some(texts))
 }

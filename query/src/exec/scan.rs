@@ -1,13 +1,14 @@
 //! Finds nodes by label, by a property or by id.
 
-use std::ops::Range;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
-use quipu_engine::{Mask, Node, NodeId, RoaringBitmap};
+use quipu_engine::{Node, NodeId};
 use smol_str::SmolStr;
 
 use super::column::pick;
+use super::members::NodeSet;
+use super::pipeline::WAVE_BATCHES;
 use super::{BATCH, Batch, Column, Context, Flow, Out};
 use crate::error::Result;
 use crate::functions::node_of_element_id;
@@ -18,140 +19,13 @@ use crate::value::{Datum, equals, to_stored};
 /// index the key in memory.
 const SCANS_BEFORE_INDEXING: usize = 3;
 
-/// The nodes that have some labels: a range, less the gaps of any label that has gaps.
-pub(super) struct Members<'a> {
-    pub range: Range<Node>,
-    sets: Vec<&'a RoaringBitmap>,
-    /// The same sets, quicker to test and slower to make.
-    masks: Vec<Arc<Mask>>,
-}
-
 /// The nodes that have some labels and pass some tests.
 pub(super) struct Passing {
     pub nodes: Vec<Node>,
     pub set: NodeSet,
 }
 
-/// A bit for every node.
-pub(super) struct NodeSet(Vec<u64>);
-
-impl NodeSet {
-    pub fn new(bound: Node) -> NodeSet {
-        NodeSet(vec![0; bound.div_ceil(64) as usize])
-    }
-
-    #[inline]
-    pub fn contains(&self, node: Node) -> bool {
-        self.0[node as usize / 64] >> (node % 64) & 1 == 1
-    }
-
-    /// Returns whether the node is new.
-    #[inline]
-    pub fn insert(&mut self, node: Node) -> bool {
-        let new = !self.contains(node);
-        self.0[node as usize / 64] |= 1 << (node % 64);
-        new
-    }
-
-    /// Empties the set, given its members.
-    pub fn clear(&mut self, members: &[Node]) {
-        members
-            .iter()
-            .for_each(|&node| self.0[node as usize / 64] = 0);
-    }
-}
-
-impl Members<'_> {
-    pub fn has_gaps(&self) -> bool {
-        !self.sets.is_empty()
-    }
-
-    #[inline]
-    pub fn contains(&self, node: Node) -> bool {
-        self.range.contains(&node)
-            && match self.masks.is_empty() {
-                true => self.sets.iter().all(|set| set.contains(node)),
-                false => self.masks.iter().all(|mask| mask.contains(node)),
-            }
-    }
-
-    /// At least as many as there are.
-    pub fn most(&self) -> u64 {
-        self.sets
-            .iter()
-            .map(|set| set.len())
-            .fold(self.range.len() as u64, u64::min)
-    }
-
-    /// The nodes in order, a batch at a time.
-    fn chunks(&self) -> impl Iterator<Item = Vec<Node>> {
-        let mut dense = self.range.clone();
-        let mut sparse = self
-            .sets
-            .iter()
-            .min_by_key(|set| set.len())
-            .filter(|_| !self.range.is_empty())
-            .map(|set| set.range(self.range.clone()));
-        std::iter::from_fn(move || {
-            let chunk: Vec<_> = match &mut sparse {
-                Some(nodes) => nodes
-                    .filter(|&node| self.sets.len() == 1 || self.contains(node))
-                    .take(BATCH)
-                    .collect(),
-                None => {
-                    let start = dense.start;
-                    dense.start = dense.end.min(start.saturating_add(BATCH as Node));
-                    (start..dense.start).collect()
-                }
-            };
-            (!chunk.is_empty()).then_some(chunk)
-        })
-    }
-}
-
-impl<'a> Context<'a> {
-    /// The nodes that have all these labels, of which about `tests` are to be tested.
-    pub(super) fn members(&self, labels: &[SmolStr], tests: usize) -> Result<Members<'a>> {
-        let mut members = Members {
-            range: 0..self.graph.node_bound(),
-            sets: Vec::new(),
-            masks: Vec::new(),
-        };
-        for name in labels {
-            let Some(label) = self.graph.catalog().label(name) else {
-                return Ok(Members {
-                    range: 0..0,
-                    ..members
-                });
-            };
-            let set = self.graph.nodes_with(label)?;
-            let span = set
-                .min()
-                .zip(set.max())
-                .map_or(0..0, |(min, max)| min..max + 1);
-            members.range = members.range.start.max(span.start)..members.range.end.min(span.end);
-            if set.len() < span.len() as u64 {
-                members.sets.push(set);
-                if tests >= BATCH / 4 {
-                    members
-                        .masks
-                        .push(self.masks.get(label, || Ok(Mask::new(set)))?);
-                }
-            }
-        }
-        members.range.end = members.range.end.max(members.range.start);
-        Ok(members)
-    }
-
-    /// As [`Context::members`], to be listed: with no labels, deleted nodes must be left out.
-    fn live_members(&self, labels: &[SmolStr]) -> Result<Members<'a>> {
-        let mut members = self.members(labels, 0)?;
-        if labels.is_empty() && self.graph.node_count() < u64::from(self.graph.node_bound()) {
-            members.sets.push(self.graph.nodes()?);
-        }
-        Ok(members)
-    }
-
+impl Context<'_> {
     /// Those of `nodes` that pass tests of `slot` alone, as indices.
     pub(super) fn passing_rows(
         &self,
@@ -179,7 +53,7 @@ impl<'a> Context<'a> {
 
     fn nodes_passing(&self, labels: &[SmolStr], slot: Slot, tests: &[Expr]) -> Result<Vec<Node>> {
         let mut nodes = Vec::new();
-        for chunk in self.live_members(labels)?.chunks() {
+        for chunk in self.live_members(labels)?.chunks(BATCH) {
             self.run.check()?;
             nodes.extend(pick(&chunk, &self.passing_rows(&chunk, slot, tests)?));
         }
@@ -197,11 +71,7 @@ impl<'a> Context<'a> {
             });
         }
         let mut members = self.live_members(&scan.labels)?;
-        if scan.filters.is_empty()
-            && members.sets.len() <= 1
-            && scan.labels.len() <= 1
-            && step.demand.tally
-        {
+        if scan.filters.is_empty() && scan.labels.len() <= 1 && step.demand.tally {
             return tallied(step, scan.node, batch, members.most(), out);
         }
         if batch.len == 1 && scan.filters.is_empty() {
@@ -209,7 +79,12 @@ impl<'a> Context<'a> {
                 members.range = self.span_of(leg, members.range)?;
             }
             let row = batch.gather(&[0], &step.demand);
-            return members.chunks().try_for_each(|nodes| {
+            let size = if scan.heavy {
+                (members.most() as usize / WAVE_BATCHES).clamp(1, BATCH)
+            } else {
+                BATCH
+            };
+            return members.chunks(size).try_for_each(|nodes| {
                 let mut rows = row.repeated(nodes.len());
                 rows.weights = row
                     .weights

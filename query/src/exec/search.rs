@@ -44,7 +44,7 @@ impl<'a> Tree<'a> {
         let mut strides = Vec::new();
         for sources in std::mem::take(&mut self.frontier).chunks(BATCH / 8) {
             strides.clear();
-            walker.step(sources, &mut strides)?;
+            walker.step(sources, None, &mut strides)?;
             for stride in &strides {
                 let (depth, first) = self.nodes.entry(stride.to).or_insert_with(|| {
                     self.frontier.push(stride.to);
@@ -179,7 +179,10 @@ impl Walker<'_, '_> {
                     .clone()
                     .with(traverse.target.node, Column::Same(Datum::Node(end)));
                 let row = row.with(traverse.leg.edge, Column::Same(edge_list(traverse, edges)));
-                context.push(&traverse.accept, row, &mut |_| Ok(accepted = true))?;
+                context.push(&traverse.accept, row, &mut |_| {
+                    accepted = true;
+                    Ok(())
+                })?;
             }
             let stop = accepted
                 && (outcome.borrow_mut().insert(found(end, edges)).is_err()
@@ -201,6 +204,7 @@ impl Walker<'_, '_> {
         {
             settled(self.trails(
                 start,
+                None,
                 Length {
                     min: hops,
                     max: hops,

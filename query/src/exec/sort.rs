@@ -38,6 +38,7 @@ fn compare_rows(column: &Column, a: u32, b: u32) -> Ordering {
         Column::Ints(values) => values[a].cmp(&values[b]),
         Column::Floats(values) => order_floats(values[a], values[b]),
         Column::Any(values) => order(&values[a], &values[b]),
+        Column::Texts(texts) if let Some((a, b)) = texts.get(a).zip(texts.get(b)) => a.cmp(b),
         _ => order(&column.at(a), &column.at(b)),
     }
 }
@@ -73,9 +74,24 @@ fn prefixes(column: &Column, len: usize) -> Vec<u64> {
     let known = match column {
         Column::Ints(values) => Some(values.iter().map(|&value| value as u64 ^ 1 << 63).collect()),
         Column::Floats(values) => Some(values.iter().map(|&value| of_float(value)).collect()),
+        Column::Texts(texts) => {
+            let skip = shared_start(texts.iter().flatten());
+            Some(
+                texts
+                    .iter()
+                    .map(|text| text.map_or(u64::MAX, |text| of_text(text, skip)))
+                    .collect(),
+            )
+        }
         Column::Any(values) => {
             or_last(values, &|value| value.number().ok().map(of_float)).or_else(|| {
-                let skip = shared_start(values);
+                let skip = shared_start(values.iter().filter_map(|value| {
+                    if let Datum::Text(text) = value {
+                        Some(text.as_str())
+                    } else {
+                        None
+                    }
+                }));
                 or_last(values, &|value| {
                     value.text().ok().map(|text| of_text(text, skip))
                 })
@@ -87,18 +103,12 @@ fn prefixes(column: &Column, len: usize) -> Vec<u64> {
 }
 
 /// How many bytes all the strings start with.
-fn shared_start(values: &[Datum]) -> usize {
-    let texts = values.iter().filter_map(|value| {
-        if let Datum::Text(text) = value {
-            Some(text.as_bytes())
-        } else {
-            None
-        }
-    });
+fn shared_start<'t>(texts: impl Iterator<Item = &'t str>) -> usize {
+    let common =
+        |a: &'t [u8], b: &'t [u8]| &a[..a.iter().zip(b).take_while(|(a, b)| a == b).count()];
     texts
-        .reduce(|shared, text| {
-            &shared[..shared.iter().zip(text).take_while(|(a, b)| a == b).count()]
-        })
+        .map(str::as_bytes)
+        .reduce(common)
         .map_or(0, <[u8]>::len)
 }
 
@@ -230,7 +240,7 @@ impl Context<'_> {
             rows: 0,
             bar: None,
         };
-        let mut lanes = self.into_lanes(before, input, new, |lane, batch| {
+        let mut lanes = self.in_parallel(before, input, new, |lane, batch| {
             Ok(lane.accept(self, step, sort, wanted, batch)?)
         })?;
         let (all, rows) = ordered(

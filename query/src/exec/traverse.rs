@@ -1,5 +1,7 @@
 //! Follows relationships of variable length: every trail, or just which nodes can be reached.
 
+use std::ops::Range;
+
 use quipu_engine::{Edge, Node};
 use rustc_hash::{FxHashMap, FxHashSet};
 
@@ -7,9 +9,9 @@ use super::adjacency::Lane;
 use super::arrivals::{Arrivals, Checks};
 use super::column::{NONE, pick};
 use super::context::Memo;
-use super::scan::NodeSet;
+use super::members::NodeSet;
 use super::{BATCH, Batch, Column, Context, Flow, Out};
-use crate::error::{Error, Result};
+use crate::error::Result;
 use crate::ir::{Expr, Leg, Slot, Step, Traverse};
 use crate::syntax::ast::Length;
 use crate::value::Datum;
@@ -71,26 +73,54 @@ impl<'c, 'a> Walker<'c, 'a> {
         })
     }
 
-    /// Appends the steps that can be taken from some nodes.
-    pub fn step(&mut self, sources: &[Node], strides: &mut Vec<Stride>) -> Result<()> {
-        self.context.run.check()?;
-        self.patience = self.patience.saturating_sub(sources.len());
+    /// Gets ready to step from some more nodes.
+    fn prepare(&mut self, sources: usize) -> Result<()> {
+        self.patience = self.patience.saturating_sub(sources);
         if self.patience == 0 {
             self.patience = BATCH / 8;
             self.lanes =
                 self.context
-                    .lanes(&self.leg, &[], self.memo, sources.len().max(self.patience))?;
+                    .lanes(&self.leg, &[], self.memo, sources.max(self.patience))?;
         }
+        self.context.run.check()
+    }
+
+    /// Marks the neighbours of some of the queue's nodes, and adds those that are new to it.
+    /// It is for when there are no tests, and no need to know the edges.
+    fn spread(
+        &mut self,
+        queue: &mut Vec<Node>,
+        sources: Range<usize>,
+        seen: &mut NodeSet,
+    ) -> Result<()> {
+        self.prepare(sources.len())?;
+        for (lane, source) in
+            sources.flat_map(|source| self.lanes.iter().map(move |lane| (lane, source)))
+        {
+            lane.for_each(queue[source], None, |list| {
+                queue.extend(list.nodes.iter().filter(|&&node| seen.insert(node)))
+            })?;
+        }
+        Ok(())
+    }
+
+    /// Appends the steps that can be taken from some nodes.
+    pub fn step(
+        &mut self,
+        sources: &[Node],
+        only_to: Option<Node>,
+        strides: &mut Vec<Stride>,
+    ) -> Result<()> {
+        self.prepare(sources.len())?;
         let start = strides.len();
         for &from in sources {
             for lane in &self.lanes {
-                lane.visit(from, None, |list| {
+                lane.for_each(from, only_to.map(|to| to..to + 1).as_ref(), |list| {
                     strides.extend(list.nodes.iter().enumerate().map(|(index, &to)| Stride {
                         from,
                         edge: list.edge(index),
                         to,
                     }));
-                    Ok::<_, Error>(())
                 })?;
             }
         }
@@ -127,10 +157,12 @@ impl<'c, 'a> Walker<'c, 'a> {
         Ok(node != NONE)
     }
 
-    /// Finds every path that uses no edge twice and none of `taken`, depth first.
+    /// Finds every path that uses no edge twice and none of `taken`, depth first. Of those of the
+    /// greatest length, it finds only those that stop at `end`.
     pub fn trails(
         &mut self,
         start: Node,
+        end: Option<Node>,
         length: Length,
         taken: &[Edge],
         found: Found<'_>,
@@ -147,7 +179,11 @@ impl<'c, 'a> Walker<'c, 'a> {
                 }
                 let (first, room) = (strides.len(), strides.capacity());
                 if trail.len() < length.max {
-                    self.step(&[node], &mut strides)?;
+                    self.step(
+                        &[node],
+                        end.filter(|_| trail.len() + 1 == length.max),
+                        &mut strides,
+                    )?;
                 }
                 if strides.capacity() > room {
                     held.resize(size_of::<Stride>() * strides.capacity())?;
@@ -186,7 +222,7 @@ impl<'c, 'a> Walker<'c, 'a> {
 
     /// Whether the lanes can all be followed back (true), or none can (false). Nothing for a mix.
     fn is_undirected(&self) -> Option<bool> {
-        let two_way = 2 * self.lanes.iter().filter(|lane| lane.skips_loops).count();
+        let two_way = self.lanes.iter().filter(|lane| lane.two_way).count();
         (two_way == 0 || two_way == self.lanes.len()).then_some(two_way > 0)
     }
 
@@ -208,11 +244,18 @@ impl<'c, 'a> Walker<'c, 'a> {
         let (mut level, mut depth) = (0..1, 0);
         while !level.is_empty() && depth < length.max {
             for first in level.clone().step_by(BATCH / 8) {
+                let sources = first..level.end.min(first + BATCH / 8);
+                if returned && queue.len() as u64 == self.context.graph.node_count() {
+                    break;
+                } else if returned
+                    && self.traverse.edge_tests.is_empty()
+                    && self.traverse.node_tests.is_empty()
+                {
+                    self.spread(&mut queue, sources, seen)?;
+                    continue;
+                }
                 strides.clear();
-                self.step(
-                    &queue[first..level.end.min(first + BATCH / 8)],
-                    &mut strides,
-                )?;
+                self.step(&queue[sources], None, &mut strides)?;
                 for &Stride { from, edge, to } in &strides {
                     if seen.insert(to) {
                         queue.push(to);
@@ -309,7 +352,13 @@ impl Context<'_> {
                         found,
                     )?;
                 }
-                _ => walker.trails(start, *length, &taken_edges(traverse, batch, row)?, found)?,
+                _ => walker.trails(
+                    start,
+                    end,
+                    *length,
+                    &taken_edges(traverse, batch, row)?,
+                    found,
+                )?,
             }
         }
         arrivals.flush(out)

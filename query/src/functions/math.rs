@@ -8,15 +8,7 @@ use crate::value::{Datum, negate};
 const NUMBER: &[Type] = &[Type::NUMBER];
 
 const fn math(name: &'static str, body: fn(f64) -> f64) -> Function {
-    Function {
-        name,
-        parameters: NUMBER,
-        required: 1,
-        returns: Type::FLOAT,
-        body: Body::Math(body),
-        volatile: false,
-        takes_null: false,
-    }
+    Function::new(name, NUMBER, Type::FLOAT, Body::Math(body))
 }
 
 pub static FUNCTIONS: &[Function] = &[
@@ -35,6 +27,7 @@ pub static FUNCTIONS: &[Function] = &[
                 .map_or(0, |sign| sign as i64),
         ))
     }),
+    math("round", nearest),
     function(
         "round",
         &[Type::NUMBER, Type::INT, Type::TEXT],
@@ -76,6 +69,15 @@ pub static FUNCTIONS: &[Function] = &[
     math("radians", f64::to_radians),
 ];
 
+fn nearest(value: f64) -> f64 {
+    let below = value.floor();
+    if value - below >= 0.5 {
+        below + 1.0
+    } else {
+        below
+    }
+}
+
 /// As in Neo4j, a tie goes up, or away from zero once there are decimal places.
 fn round(args: &[Datum]) -> Result<f64> {
     let (value, places) = (
@@ -93,7 +95,7 @@ fn round(args: &[Datum]) -> Result<f64> {
     let scaled = shift(value, places);
     let tie = scaled.fract().abs() == 0.5;
     let rounded = match args.get(2).map(Datum::text).transpose()? {
-        None if places == 0 && tie => scaled.ceil(),
+        None if places == 0 => nearest(scaled),
         Some("HALF_DOWN") if tie => scaled.trunc(),
         None | Some("HALF_UP" | "HALF_DOWN") => scaled.round(),
         Some("HALF_EVEN") => scaled.round_ties_even(),

@@ -30,11 +30,15 @@ pub struct Function {
 
 pub type Scalar = fn(&Context<'_>, &[Datum]) -> Result<Datum>;
 
+/// Takes a string and the other arguments, and appends the resulting string to a buffer.
+pub type Rewrite = fn(&str, &[Datum], &mut String) -> Result<()>;
+
 #[derive(Clone, Copy)]
 pub enum Body {
     Scalar(Scalar),
     /// From a number to a float, which can run on a whole column.
     Math(fn(f64) -> f64),
+    Text(Rewrite),
 }
 
 impl std::fmt::Debug for Function {
@@ -49,19 +53,27 @@ const fn function(
     returns: Type,
     body: Scalar,
 ) -> Function {
-    let (required, body) = (parameters.len(), Body::Scalar(body));
-    Function {
-        name,
-        parameters,
-        required,
-        returns,
-        body,
-        volatile: false,
-        takes_null: false,
-    }
+    Function::new(name, parameters, returns, Body::Scalar(body))
 }
 
 impl Function {
+    const fn new(
+        name: &'static str,
+        parameters: &'static [Type],
+        returns: Type,
+        body: Body,
+    ) -> Function {
+        Function {
+            name,
+            parameters,
+            required: parameters.len(),
+            returns,
+            body,
+            volatile: false,
+            takes_null: false,
+        }
+    }
+
     /// Lets the last `count` arguments be left out.
     const fn optional(self, count: usize) -> Function {
         Function {
@@ -89,6 +101,11 @@ impl Function {
             _ if !self.takes_null && arguments.iter().any(Datum::is_null) => Ok(Datum::Null),
             Body::Scalar(body) => body(context, arguments),
             Body::Math(body) => Ok(Datum::Float(body(arguments[0].number()?))),
+            Body::Text(body) => {
+                let mut result = String::new();
+                body(arguments[0].text()?, &arguments[1..], &mut result)?;
+                Ok(result.into())
+            }
         }
     }
 }
@@ -106,9 +123,12 @@ fn all() -> impl Iterator<Item = &'static Function> {
     .flatten()
 }
 
-/// The function with this name, in any letter case.
-pub fn find(name: &str) -> Option<&'static Function> {
-    all().find(|function| function.name.eq_ignore_ascii_case(name))
+/// The function with this name, in any letter case: the first that takes so many arguments, or else the last.
+pub fn find(name: &str, arguments: usize) -> Option<&'static Function> {
+    let named = || all().filter(|function| function.name.eq_ignore_ascii_case(name));
+    named()
+        .find(|function| arguments <= function.parameters.len())
+        .or_else(|| named().last())
 }
 
 /// The names of all functions, aggregating ones included.
@@ -125,8 +145,9 @@ pub fn function_names() -> impl Iterator<Item = &'static str> {
         "shortestPath",
         "single",
     ];
-    all()
+    let names = all()
         .map(|function| function.name)
         .chain(Aggregator::NAMES.map(|known| known.0))
-        .chain(special)
+        .chain(special);
+    names.collect::<std::collections::BTreeSet<_>>().into_iter()
 }

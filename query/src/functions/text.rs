@@ -1,6 +1,6 @@
 //! Functions of strings. Lengths and positions count Unicode characters.
 
-use super::{Function, Scalar, function};
+use super::{Body, Function, Rewrite, Scalar, function};
 use crate::error::{Error, Result};
 use crate::ir::Type;
 use crate::value::Datum;
@@ -9,53 +9,53 @@ const ONE: &[Type] = &[Type::TEXT];
 const TWO: &[Type] = &[Type::TEXT; 2];
 const COUNTED: &[Type] = &[Type::TEXT, Type::INT];
 
-const LOWER: Scalar = |_, args| Ok(args[0].text()?.to_lowercase().into());
-const UPPER: Scalar = |_, args| Ok(args[0].text()?.to_uppercase().into());
-const TRIM: Scalar = |_, args| Ok(args[0].text()?.trim_matches(trimmed(args)?).into());
+const LOWER: Rewrite =
+    |text, _, out| recased(text, out, str::make_ascii_lowercase, str::to_lowercase);
+const UPPER: Rewrite =
+    |text, _, out| recased(text, out, str::make_ascii_uppercase, str::to_uppercase);
+const TRIM: Rewrite = |text, args, out| put(text.trim_matches(trimmed(args)?), out);
 const LENGTH: Scalar = |_, args| Ok(args[0].text()?.chars().count().into());
 
+const fn rewriting(name: &'static str, parameters: &'static [Type], body: Rewrite) -> Function {
+    Function::new(name, parameters, Type::TEXT, Body::Text(body))
+}
+
 pub static FUNCTIONS: &[Function] = &[
-    function("toLower", ONE, Type::TEXT, LOWER),
-    function("lower", ONE, Type::TEXT, LOWER),
-    function("toUpper", ONE, Type::TEXT, UPPER),
-    function("upper", ONE, Type::TEXT, UPPER),
-    function("trim", ONE, Type::TEXT, TRIM),
-    function("btrim", TWO, Type::TEXT, TRIM).optional(1),
-    function("ltrim", TWO, Type::TEXT, |_, args| {
-        Ok(args[0].text()?.trim_start_matches(trimmed(args)?).into())
+    rewriting("toLower", ONE, LOWER),
+    rewriting("lower", ONE, LOWER),
+    rewriting("toUpper", ONE, UPPER),
+    rewriting("upper", ONE, UPPER),
+    rewriting("trim", ONE, TRIM),
+    rewriting("btrim", TWO, TRIM).optional(1),
+    rewriting("ltrim", TWO, |text, args, out| {
+        put(text.trim_start_matches(trimmed(args)?), out)
     })
     .optional(1),
-    function("rtrim", TWO, Type::TEXT, |_, args| {
-        Ok(args[0].text()?.trim_end_matches(trimmed(args)?).into())
+    rewriting("rtrim", TWO, |text, args, out| {
+        put(text.trim_end_matches(trimmed(args)?), out)
     })
     .optional(1),
-    function("char_length", ONE, Type::INT, LENGTH),
-    function("character_length", ONE, Type::INT, LENGTH),
-    function("left", COUNTED, Type::TEXT, |_, args| {
-        Ok(split_after(args[0].text()?, count(&args[1])?).0.into())
+    rewriting("left", COUNTED, |text, args, out| {
+        put(split_after(text, count(&args[0])?).0, out)
     }),
-    function("right", COUNTED, Type::TEXT, |_, args| {
-        let text = args[0].text()?;
-        Ok(
-            split_after(text, text.chars().count().saturating_sub(count(&args[1])?))
-                .1
-                .into(),
-        )
+    rewriting("right", COUNTED, |text, args, out| {
+        let start = text.char_indices().rev().take(count(&args[0])?).last();
+        put(&text[start.map_or(text.len(), |(at, _)| at)..], out)
     }),
-    function(
+    rewriting(
         "substring",
         &[Type::TEXT, Type::INT, Type::INT],
-        Type::TEXT,
-        |_, args| {
-            let (_, rest) = split_after(args[0].text()?, count(&args[1])?);
-            Ok(
-                split_after(rest, args.get(2).map_or(Ok(usize::MAX), count)?)
-                    .0
-                    .into(),
+        |text, args, out| {
+            let (_, rest) = split_after(text, count(&args[0])?);
+            put(
+                split_after(rest, args.get(1).map_or(Ok(usize::MAX), count)?).0,
+                out,
             )
         },
     )
     .optional(1),
+    function("char_length", ONE, Type::INT, LENGTH),
+    function("character_length", ONE, Type::INT, LENGTH),
     function("replace", &[Type::TEXT; 3], Type::TEXT, |context, args| {
         let (text, old, new) = (args[0].text()?, args[1].text()?, args[2].text()?);
         context
@@ -89,9 +89,9 @@ pub static FUNCTIONS: &[Function] = &[
     ),
 ];
 
-/// Tests for the characters to trim: those of the second argument, or else white space.
+/// Tests for the characters to trim: those that are given, or else white space.
 fn trimmed(args: &[Datum]) -> Result<impl Fn(char) -> bool> {
-    let given = args.get(1).map(Datum::text).transpose()?;
+    let given = args.first().map(Datum::text).transpose()?;
     Ok(move |c: char| given.map_or(c.is_whitespace(), |set| set.contains(c)))
 }
 
@@ -106,4 +106,24 @@ fn split_after(text: &str, characters: usize) -> (&str, &str) {
             .nth(characters)
             .map_or(text.len(), |(at, _)| at),
     )
+}
+
+fn put(text: &str, out: &mut String) -> Result<()> {
+    out.push_str(text);
+    Ok(())
+}
+
+fn recased(
+    text: &str,
+    out: &mut String,
+    ascii: impl Fn(&mut str),
+    any: impl Fn(&str) -> String,
+) -> Result<()> {
+    if !text.is_ascii() {
+        return put(&any(text), out);
+    }
+    let start = out.len();
+    out.push_str(text);
+    ascii(&mut out[start..]);
+    Ok(())
 }

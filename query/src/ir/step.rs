@@ -6,7 +6,7 @@ use std::sync::atomic::AtomicUsize;
 use quipu_engine::{Catalog, Direction, TypeId};
 use smol_str::SmolStr;
 
-use super::{Expr, Slot};
+use super::{Expr, Operator, Slot};
 use crate::error::Span;
 use crate::procedures::Procedure;
 use crate::syntax::ast::{Arrow, Length, Name, Shortest};
@@ -110,6 +110,8 @@ pub struct Scan {
     pub filters: Vec<Expr>,
     /// Relationships that the node must have, which narrows the range to scan.
     pub leading_to: Option<Leg>,
+    /// Whether each node leads to so much work that even a few are worth sharing between threads.
+    pub heavy: bool,
 }
 
 /// Finds nodes from a value in the row.
@@ -209,6 +211,20 @@ pub struct Aggregate {
     pub ordered: bool,
     /// For `DISTINCT` before a limit: it may stop once it has the rows for this slice.
     pub enough: Option<Slice>,
+    /// A count that becomes the weight of each row.
+    pub weight: Option<Slot>,
+}
+
+impl Aggregate {
+    pub fn new(keys: Vec<(Slot, Expr)>, aggregations: Vec<Aggregation>) -> Aggregate {
+        Aggregate {
+            keys,
+            aggregations,
+            ordered: true,
+            enough: None,
+            weight: None,
+        }
+    }
 }
 
 #[derive(Clone, Debug)]
@@ -396,6 +412,14 @@ impl Step {
     pub fn is_volatile(&self) -> bool {
         let nested = || self.nested().iter().flatten().any(Step::is_volatile);
         self.expressions().into_iter().any(Expr::is_volatile) || nested()
+    }
+
+    /// Whether it, or a step inside it, follows relationships of variable length.
+    pub fn traverses(&self) -> bool {
+        let inside = |op: &Operator| matches!(op, Operator::Subquery(subquery) if subquery.steps.iter().any(Step::traverses));
+        matches!(self.op, Op::Traverse(_))
+            || self.nested().iter().flatten().any(Step::traverses)
+            || self.expressions().into_iter().any(|expr| expr.any(&inside))
     }
 }
 

@@ -4,12 +4,15 @@
 //! far end nothing reads is counted from degrees and not followed.
 
 use super::Planner;
-use crate::error::Result;
+use crate::error::{Result, Span};
 use crate::ir::{
-    Aggregate, Aggregator, Demand, Expr, Op, Operator, Rows, Shape, Slot, Slots, Step,
+    Aggregate, Aggregation, Aggregator, Demand, Expr, Op, Operator, Rows, Shape, Slot, Slots, Step,
 };
 use crate::syntax::ast::{Gather, Unary};
 use crate::syntax::with_stack;
+
+/// Where a merge counts its rows. No variable has this number.
+const WEIGHT: Slot = Slot::MAX / 2;
 
 /// What the steps after some point need.
 #[derive(Clone)]
@@ -18,6 +21,8 @@ pub(super) struct Need {
     /// Slots of which it matters only whether they are null.
     presence: Slots,
     pub rows: Rows,
+    /// The keys of the aggregation that the rows go to, if it takes them in any order and all at once.
+    pub grouped_by: Option<Slots>,
 }
 
 impl Need {
@@ -26,6 +31,7 @@ impl Need {
             values: values.into_iter().collect(),
             presence: Slots::new(),
             rows,
+            grouped_by: None,
         }
     }
 
@@ -168,12 +174,61 @@ impl Planner<'_> {
                 Op::Project(slot, _) if self.optimise && !need.wants(slot) && !self.writes => {}
                 _ => {
                     with_stack(|| self.plan_step(&mut step, need, first))?;
+                    steps.extend(self.merge_before(&step, steps, need));
                     planned.push(step);
                 }
             }
         }
         steps.extend(planned.into_iter().rev());
         Ok(())
+    }
+
+    /// When all that is left of the rows is a node that a hop has reached, many of them are alike.
+    /// Merging those before the next hop keeps a chain of hops from multiplying its work.
+    fn merge_before(&self, step: &Step, before: &[Step], need: &Need) -> Option<Step> {
+        let costly = match &step.op {
+            Op::Expand(_) => !step.demand.tally,
+            Op::Traverse(_) => true,
+            Op::Aggregate(aggregate) => aggregate
+                .keys
+                .iter()
+                .any(|(_, key)| key.as_slot().is_none()),
+            _ => false,
+        };
+        let mut hops = before
+            .iter()
+            .rev()
+            .filter(|step| !matches!(step.op, Op::Filter(_)));
+        let (Op::Expand(last), previous) = (&hops.next()?.op, &hops.next()?.op) else {
+            return None;
+        };
+        // One node's neighbours seldom repeat.
+        let repeats = !matches!(previous, Op::Scan(scan) if scan.lookup.is_some());
+        let node = last.target.unbound()?;
+        let alone = need.values.iter().eq([&node]) && need.presence.is_empty();
+        if !(costly && repeats && alone && need.grouped_by.is_some() && need.rows != Rows::Each) {
+            return None;
+        }
+        let weight = (need.rows == Rows::Counted).then_some(WEIGHT);
+        let count = |slot| Aggregation {
+            slot,
+            function: Aggregator::Count,
+            distinct: false,
+            arguments: Vec::new(),
+            span: Span::default(),
+        };
+        let merge = Aggregate::new(
+            vec![(node, Expr::slot(node))],
+            weight.map(count).into_iter().collect(),
+        );
+        Some(
+            Op::Aggregate(Aggregate {
+                ordered: false,
+                weight,
+                ..merge
+            })
+            .into(),
+        )
     }
 
     fn plan_step(&mut self, step: &mut Step, need: &mut Need, one_row: bool) -> Result<()> {
@@ -239,6 +294,7 @@ impl Planner<'_> {
                     values: own(&need.values),
                     presence: own(&need.presence),
                     rows: need.rows,
+                    grouped_by: None,
                 };
                 inner.values.insert(*origin);
                 inner
@@ -263,6 +319,13 @@ impl Planner<'_> {
 fn aggregate_need(aggregate: &Aggregate) -> Need {
     let mut need = Need::new([], Rows::Distinct);
     aggregate.keys.iter().for_each(|(_, key)| need.read(key));
+    need.grouped_by = (!aggregate.ordered).then(|| {
+        aggregate
+            .keys
+            .iter()
+            .filter_map(|(_, key)| key.as_slot())
+            .collect()
+    });
     for aggregation in &aggregate.aggregations {
         need.rows = match aggregation.function {
             _ if aggregation.distinct => need.rows,

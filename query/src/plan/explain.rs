@@ -152,6 +152,9 @@ impl Describer<'_> {
                     joined(call.arguments.iter().map(|e| self.expr(e)))
                 ),
             ),
+            Op::Aggregate(aggregate) if aggregate.weight.is_some() => {
+                ("CountRepeats", self.slot(aggregate.keys[0].0))
+            }
             Op::Aggregate(aggregate) => {
                 let keys = joined(
                     aggregate

@@ -29,8 +29,8 @@ pub struct Plan {
     optimised: bool,
     catalog: Arc<Catalog>,
     size_class: [u32; 2],
-    /// Keys that tell apart all the nodes of a label.
-    unique: Vec<(LabelId, KeyId)>,
+    /// Keys that tell apart all the nodes of a label, or of the graph.
+    unique: Vec<(Option<LabelId>, KeyId)>,
 }
 
 struct Planner<'a> {
@@ -41,7 +41,7 @@ struct Planner<'a> {
     writes: bool,
     /// The labels that each node was matched by.
     labels: FxHashMap<Slot, Vec<SmolStr>>,
-    unique: Vec<(LabelId, KeyId)>,
+    unique: Vec<(Option<LabelId>, KeyId)>,
     step_count: usize,
 }
 
@@ -83,11 +83,18 @@ impl Plan {
             && self
                 .unique
                 .iter()
-                .all(|&(label, key)| graph.is_unique(label, key).unwrap_or(false))
+                .all(|&(label, key)| is_unique(graph, label, key).unwrap_or(false))
     }
 }
 
 /// Changes when the graph doubles or halves.
 fn size_class(graph: &Graph) -> [u32; 2] {
     [graph.node_count(), graph.edge_count()].map(u64::leading_zeros)
+}
+
+fn is_unique(graph: &Graph, label: Option<LabelId>, key: KeyId) -> Result<bool> {
+    Ok(label.map_or_else(
+        || graph.is_unique_everywhere(key),
+        |label| graph.is_unique(label, key),
+    )?)
 }

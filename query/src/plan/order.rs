@@ -13,6 +13,8 @@ use crate::ir::{Lookup, Pattern, Rows, Slot, Slots};
 const MAX_STARTS: usize = 8;
 /// A look-up that gives no more rows than this may be made before its node is reached by a hop.
 const FEW_ROWS: f64 = 1.5;
+/// With more groups than this, finding a row's group mostly misses the processor's cache.
+const GROUPS_IN_CACHE: f64 = 50_000.0;
 
 #[derive(Clone, Copy)]
 pub(super) enum Move {
@@ -60,6 +62,8 @@ struct Search<'a> {
     nodes: Vec<NodeFacts>,
     ways: Vec<Way>,
     accesses: &'a [Access],
+    /// The nodes that the rows are then grouped by.
+    keys: Slots,
 }
 
 /// A move, the rows that it leaves for each one that it takes, and its work for each.
@@ -93,14 +97,15 @@ impl Planner<'_> {
         self.labels.get(&node).map_or(&[], Vec::as_slice)
     }
 
+    /// The moves, and about how many rows they handle in all.
     pub(super) fn order(
         &self,
         pattern: &Pattern,
         accesses: &[Access],
         need: &Need,
-    ) -> Result<Vec<Move>> {
+    ) -> Result<(Vec<Move>, f64)> {
         if !self.optimise {
-            return Ok(as_written(pattern));
+            return Ok((as_written(pattern), 0.0));
         }
         let search = self.survey(pattern, accesses, need)?;
         let start = State::new(&search);
@@ -112,7 +117,7 @@ impl Planner<'_> {
             .map(|first| start.clone().finish(&search, first));
         Ok(finished
             .min_by(|a, b| a.cost.total_cmp(&b.cost))
-            .map_or(Vec::new(), |best| best.moves))
+            .map_or((Vec::new(), 0.0), |best| (best.moves, best.cost)))
     }
 
     fn survey<'a>(
@@ -187,11 +192,19 @@ impl Planner<'_> {
             nodes[way.to].countable &=
                 hop.length.is_none() && way.passing == 1.0 && !read.contains(&hop.leg.edge);
         }
+        let keys = need
+            .grouped_by
+            .iter()
+            .flatten()
+            .copied()
+            .filter(|key| pattern.nodes.contains(key))
+            .collect();
         Ok(Search {
             pattern,
             nodes,
             ways,
             accesses,
+            keys,
         })
     }
 }
@@ -285,6 +298,18 @@ impl State {
                 .into_iter()
                 .min_by(|a, b| a.growth.total_cmp(&b.growth));
         }
+        // Rows that come in the order of a key are grouped without a table.
+        if !matches!(self.moves[0], Move::Scan(node, _) if search.keys.contains(&node)) {
+            let keys = search
+                .nodes
+                .iter()
+                .filter(|node| search.keys.contains(&node.slot));
+            let groups = keys
+                .map(|node| node.population * node.passing)
+                .product::<f64>()
+                .min(self.rows);
+            self.cost += self.rows * if groups > GROUPS_IN_CACHE { 6.0 } else { 1.0 };
+        }
         self
     }
 
@@ -348,17 +373,24 @@ impl State {
         } else {
             way.sources
         };
-        let fan = paths(way.edges / starts, search.pattern.hops[way.hop].length);
+        let hop = &search.pattern.hops[way.hop];
+        let fan = paths(way.edges / starts, hop.length);
         let step = Move::Follow {
             hop: way.hop,
             backwards: way.backwards,
         };
         if let Some((other, _)) = self.bound[way.to] {
+            // A known far end makes one hop a binary search, and lets a shortest path be sought from both ends.
+            let work = match (hop.length, hop.shortest) {
+                (None, _) => 3.0,
+                (_, None) => 3.0 + fan,
+                _ => 3.0 + fan.sqrt(),
+            };
             // Search the list of the node that was bound first: it changes least from row to row.
             return (since <= other).then_some(Choice {
                 step,
                 growth: (fan / to.population).min(0.5),
-                work: 3.0,
+                work,
             });
         }
         let targets = search.ways[2 * way.hop + usize::from(!way.backwards)].sources;

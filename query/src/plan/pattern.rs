@@ -13,6 +13,9 @@ use crate::ir::{
 };
 use crate::syntax::ast::{Iteration, Length, Unary};
 
+/// The estimated cost from which a pattern's first scan is shared between threads however short it is.
+const HEAVY: f64 = 200_000.0;
+
 struct Layout<'a> {
     planner: &'a Planner<'a>,
     hops: Vec<Hop>,
@@ -24,6 +27,7 @@ struct Layout<'a> {
     /// The pattern's slots that have no value yet.
     pending: Slots,
     steps: Vec<Step>,
+    heavy: bool,
 }
 
 impl Planner<'_> {
@@ -34,7 +38,7 @@ impl Planner<'_> {
         one_row: bool,
     ) -> Result<Vec<Step>> {
         let accesses = self.accesses(&pattern)?;
-        let moves = self.order(&pattern, &accesses, need)?;
+        let (moves, cost) = self.order(&pattern, &accesses, need)?;
         let Pattern {
             nodes,
             hops,
@@ -64,6 +68,7 @@ impl Planner<'_> {
             tests: tests.collect(),
             pending,
             steps: Vec::new(),
+            heavy: cost > HEAVY,
         };
         for (index, &step) in moves.iter().enumerate() {
             if self.optimise {
@@ -182,6 +187,7 @@ impl Layout<'_> {
                 lookup,
                 filters,
                 leading_to,
+                heavy: self.heavy,
             })
             .into(),
         );

@@ -1,9 +1,12 @@
 //! Rules that rearrange steps without changing their result.
 
-use super::Planner;
+use super::{Planner, is_unique};
 use crate::error::Result;
 use crate::ir::{Aggregate, Aggregator, Expr, Op, Operator, Pattern, Slot, Slots, Step};
 use crate::syntax::with_stack;
+
+/// No more clauses join a pattern that has this many nodes and hops, which keeps planning quick.
+const MOST_JOINED: usize = 24;
 
 impl Planner<'_> {
     pub(super) fn rewrite(&mut self, steps: &mut Vec<Step>) -> Result<()> {
@@ -52,6 +55,8 @@ impl Planner<'_> {
 
     /// Joins neighbouring `MATCH` clauses into one pattern, so that either may supply the start.
     fn add_match(&mut self, steps: &mut Vec<Step>, mut pattern: Pattern) {
+        self.labels
+            .extend(pattern.nodes.iter().map(|&node| (node, Vec::new())));
         for test in &pattern.filters {
             if let Some((node, label)) = test
                 .as_label_test()
@@ -60,7 +65,11 @@ impl Planner<'_> {
                 self.labels.entry(node).or_default().push(label.clone());
             }
         }
-        match open_pattern(steps).filter(|_| is_open(&pattern)) {
+        let small = |earlier: &&mut Pattern| earlier.nodes.len() + earlier.hops.len() < MOST_JOINED;
+        match open_pattern(steps)
+            .filter(small)
+            .filter(|_| is_open(&pattern))
+        {
             Some(earlier) => {
                 let clause = earlier.hops.last().map_or(0, |hop| hop.clause + 1);
                 pattern.hops.iter_mut().for_each(|hop| hop.clause = clause);
@@ -126,14 +135,15 @@ impl Planner<'_> {
         let Some(key) = catalog.key(key) else {
             return Ok(None);
         };
-        for label in self
-            .labels
-            .get(&node)
-            .into_iter()
-            .flatten()
+        let Some(labels) = self.labels.get(&node) else {
+            return Ok(None);
+        };
+        let known = labels
+            .iter()
             .filter_map(|label| catalog.label(label))
-        {
-            if self.graph.is_unique(label, key)? {
+            .map(Some);
+        for label in known.chain(labels.is_empty().then_some(None)) {
+            if is_unique(self.graph, label, key)? {
                 self.unique.push((label, key));
                 return Ok(Some(node));
             }

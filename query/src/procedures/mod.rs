@@ -150,7 +150,6 @@ impl Procedures {
     fn all(&self) -> impl Iterator<Item = &Arc<Procedure>> {
         let built_in = self.built_in.get_or_init(|| {
             let mut all: Vec<_> = algorithms::procedures()
-                .into_iter()
                 .chain(describe::procedures())
                 .map(Arc::new)
                 .collect();

@@ -9,6 +9,8 @@ mod pattern;
 mod script;
 mod token;
 
+use std::cell::Cell;
+
 pub use clause::KEYWORDS;
 pub use script::{is_complete, split_statements, take_statement};
 
@@ -25,5 +27,15 @@ pub fn parse(text: &str) -> Result<ast::Statement> {
 
 /// Runs one level of a recursion, on a fresh piece of stack if the thread's own is nearly used.
 pub fn with_stack<T>(level: impl FnOnce() -> T) -> T {
-    stacker::maybe_grow(256 << 10, 4 << 20, level)
+    /// Finding the end of the main thread's stack takes longer than a small query does.
+    const UNCHECKED_LEVELS: usize = 16;
+    thread_local!(static DEPTH: Cell<usize> = const { Cell::new(0) });
+    let depth = DEPTH.replace(DEPTH.get() + 1);
+    let outcome = if depth < UNCHECKED_LEVELS {
+        level()
+    } else {
+        stacker::maybe_grow(256 << 10, 4 << 20, level)
+    };
+    DEPTH.set(depth);
+    outcome
 }

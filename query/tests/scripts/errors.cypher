@@ -129,3 +129,16 @@ MATCH (:Host)-[:knows]->(:Person) RETURN count(*);
 //>                ^^^^^^^^^^^
 //> count(*)
 //> 0
+
+CREATE (:Person {born: date('1990-05-01')});
+//> created 1 node, set 1 property, added 1 label
+MATCH (n) WHERE n.born < '2000-01-01' RETURN count(*);
+//> warning: a string never compares with a date; if `born` holds dates, write date('2000-01-01') (line 1, column 26)
+//>   MATCH (n) WHERE n.born < '2000-01-01' RETURN count(*)
+//>                            ^^^^^^^^^^^^
+//> count(*)
+//> 0
+CALL gds.pageRank.stream('graph');
+//> Procedure error: there is no procedure `gds.pageRank.stream`; did you mean `pageRank`? (line 1, column 6)
+//>   CALL gds.pageRank.stream('graph')
+//>        ^^^^^^^^^^^^^^^^^^^

@@ -79,3 +79,22 @@ EXPLAIN MATCH (t:Team) MERGE (t)-[:in]->(:League {name: $league}) SET t.seen = t
 MATCH (t:Team) WHERE t.rank = 0 RETURN t;
 //> t
 //> (:Team {name: 'team0', rank: 0})
+
+// Rows that have come to the same node are merged before the next hop.
+EXPLAIN MATCH (:Team {name: 'team1'})<-[:playsFor]-()-[:knows]->(b) MATCH (b)-[:playsFor]->(t) RETURN t, count(*);
+//> operator | details
+//> Lookup | (_0:Team) by name = 'team1'
+//> Expand | (_0)<-[:playsFor]-(_2)
+//> Expand | (_2)-[:knows]->(b)
+//> CountRepeats | b
+//> Expand | (b)-[:playsFor]->(t)
+//> Aggregate | count(*) by t
+//> Project | count(*)
+
+// Paths are enumerated from the known end, and not once for each possible far end.
+EXPLAIN MATCH ({name: 'player1'})-[:knows*1..3]->(b) RETURN count(*);
+//> operator | details
+//> Lookup | (_0) by name = 'player1'
+//> Paths | (_0)-[:knows*1..3]->(b)
+//> Aggregate | count(*)
+//> Project | count(*)

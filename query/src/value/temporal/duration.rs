@@ -56,7 +56,10 @@ fn from_fractions(months: f64, days: f64, seconds: f64, nanos: f64) -> Result<Du
     let day = SECONDS_PER_DAY as f64;
     let days = days + months.fract() * SECONDS_PER_MONTH as f64 / day;
     let seconds = seconds + (days.fract() * day * 1e6).round() / 1e6;
-    if !(months.abs() + days.abs() + seconds.abs() + nanos.abs() < 1e27) {
+    if ![months, days, seconds, nanos]
+        .iter()
+        .all(|part| part.abs() < 1e27)
+    {
         return Err(out_of_range());
     }
     let nanos = (seconds.fract() * 1e9).round() as i128 + nanos as i128;
