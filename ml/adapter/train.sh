@@ -19,5 +19,7 @@ if [ ! -f "$work/teacher/training.json" ]; then
             "cyner": {"named": 0.7, "unnamed": 0.1, "dev_weight": 0},
             "sentences": {"named": 3, "unnamed": 3, "rename": 1.3, "dev_weight": 0.01}}'
 fi
-train --out "$work/student" --set "teacher=$work/teacher"
+if [ ! -f "$work/student/training.json" ]; then
+    train --out "$work/student" --set "teacher=$work/teacher"
+fi
 cp "$work/student/adapter.safetensors" "$here"

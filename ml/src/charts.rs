@@ -28,37 +28,65 @@ fn line_chart(left: f64, title: &str, values: &[f64], top: f64, colour: &str) ->
     }
     let mut points = String::new();
     for (index, &value) in values.iter().enumerate() {
-        let (x, y) = (left + width * (index as f64 + 0.5) / values.len() as f64, y_of(value));
+        let (x, y) = (
+            left + width * (index as f64 + 0.5) / values.len() as f64,
+            y_of(value),
+        );
         points += &format!("{x:.1},{y:.1} ");
         svg += &format!(r#"<circle cx="{x:.1}" cy="{y:.1}" r="3" fill="{colour}"/>"#);
         if index % values.len().div_ceil(10) == 0 {
             svg += &text(x, bottom + 20.0, "middle", INK, &(index + 1).to_string());
         }
     }
-    svg + &format!(r#"<polyline points="{points}" fill="none" stroke="{colour}" stroke-width="2"/>"#)
+    svg + &format!(
+        r#"<polyline points="{points}" fill="none" stroke="{colour}" stroke-width="2"/>"#
+    )
 }
 
 /// One matrix under another, each with its title. A cell's shade is its share of its row.
-pub fn confusion_matrices<'a>(evaluations: impl IntoIterator<Item = (&'a str, &'a Evaluation)>) -> String {
+pub fn confusion_matrices<'a>(
+    evaluations: impl IntoIterator<Item = (&'a str, &'a Evaluation)>,
+) -> String {
     let (cell_width, cell_height, left) = (96.0, 36.0, 130.0);
     let (mut svg, mut y, mut width) = (String::new(), 0.0, 520.0_f64);
     for (title, Evaluation { labels, confusion }) in evaluations {
         let labels = || labels.iter().map(String::as_str).chain(["nothing"]);
         let x_of = |column: usize| left + cell_width * column as f64;
-        svg += &text(10.0, y + 25.0, "start", INK, &format!("{title}: expected (rows) and found (columns)"));
+        svg += &text(
+            10.0,
+            y + 25.0,
+            "start",
+            INK,
+            &format!("{title}: expected (rows) and found (columns)"),
+        );
         y += 65.0;
         for (column, label) in labels().enumerate() {
-            svg += &text(x_of(column) + cell_width / 2.0, y - 10.0, "middle", INK, label);
+            svg += &text(
+                x_of(column) + cell_width / 2.0,
+                y - 10.0,
+                "middle",
+                INK,
+                label,
+            );
         }
         for (label, counts) in labels().zip(confusion) {
             svg += &text(left - 10.0, y + 23.0, "end", INK, label);
             for (column, &count) in counts.iter().enumerate() {
-                let (x, share) = (x_of(column), count as f64 / counts.iter().sum::<usize>().max(1) as f64);
+                let (x, share) = (
+                    x_of(column),
+                    count as f64 / counts.iter().sum::<usize>().max(1) as f64,
+                );
                 svg += &format!(
                     r##"<rect x="{x}" y="{y}" width="{cell_width}" height="{cell_height}" fill="{BLUE}" fill-opacity="{share:.2}" stroke="#ddd"/>"##
                 );
                 let ink = if share > 0.65 { "white" } else { INK };
-                svg += &text(x + cell_width / 2.0, y + 23.0, "middle", ink, &count.to_string());
+                svg += &text(
+                    x + cell_width / 2.0,
+                    y + 23.0,
+                    "middle",
+                    ink,
+                    &count.to_string(),
+                );
             }
             y += cell_height;
         }
@@ -75,7 +103,11 @@ fn picture(width: f64, height: f64, body: &str) -> String {
 }
 
 fn text(x: f64, y: f64, anchor: &str, colour: &str, words: &str) -> String {
-    let words = words.replace(char::is_control, " ").replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;");
+    let words = words
+        .replace(char::is_control, " ")
+        .replace('&', "&amp;")
+        .replace('<', "&lt;")
+        .replace('>', "&gt;");
     format!(r#"<text x="{x:.1}" y="{y:.1}" text-anchor="{anchor}" fill="{colour}">{words}</text>"#)
 }
 
@@ -85,7 +117,10 @@ mod tests {
 
     #[test]
     fn a_label_stays_text() {
-        let evaluation = Evaluation { labels: vec!["<script>".into()], confusion: vec![vec![7, 1], vec![2, 0]] };
+        let evaluation = Evaluation {
+            labels: vec!["<script>".into()],
+            confusion: vec![vec![7, 1], vec![2, 0]],
+        };
         let svg = confusion_matrices([("a&b", &evaluation)]);
         assert!(svg.contains(">&lt;script&gt;<") && svg.contains("a&amp;b") && svg.contains(">7<"));
         assert!(!svg.contains("<script"));

@@ -49,7 +49,8 @@ impl EvalArgs {
             evaluations.push((corpus.name.as_str(), evaluation));
         }
         if let Some(path) = &self.picture {
-            let svg = model::confusion_matrices(evaluations.iter().map(|(name, each)| (*name, each)));
+            let svg =
+                model::confusion_matrices(evaluations.iter().map(|(name, each)| (*name, each)));
             std::fs::write(path, svg).with_context(|| path.display().to_string())?;
         }
         Ok(())

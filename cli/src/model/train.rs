@@ -4,7 +4,7 @@ use std::io::Write;
 use std::ops::ControlFlow;
 use std::path::{Path, PathBuf};
 
-use anyhow::Result;
+use anyhow::{Context, Result, ensure};
 use clap::Args;
 use indicatif::{ProgressBar, ProgressStyle};
 use quipu::model::{self, Epoch, Recipe, TrainEvent, TrainOptions};
@@ -74,14 +74,23 @@ impl TrainArgs {
         })?;
         bar.finish_and_clear();
 
-        if let Some(Epoch { number, dev_f1, .. }) = epochs.iter().rfind(|epoch| epoch.kept) {
-            let (mut out, folder) = (std::io::stdout(), self.out.display());
-            writeln!(
-                out,
-                "Kept epoch {number}, with dev F1 {dev_f1:.3}. Use it with --model {folder}"
-            )?;
-        }
-        Ok(())
+        let kept = epochs
+            .iter()
+            .rfind(|epoch| epoch.kept)
+            .context("no epoch was kept")?;
+        let (number, folder) = (kept.number, self.out.display());
+        ensure!(
+            kept.dev.is_empty() || kept.dev_f1 > 0.0,
+            "the model in {folder} found no name of the dev sentences; it needs more sentences or epochs"
+        );
+        let score = match kept.dev.is_empty() {
+            true => "unscored, for lack of dev sentences".to_owned(),
+            false => format!("with dev F1 {:.3}", kept.dev_f1),
+        };
+        Ok(writeln!(
+            std::io::stdout(),
+            "Kept epoch {number}, {score}. Use it with --model {folder}"
+        )?)
     }
 }
 

@@ -1,6 +1,7 @@
 //! The real binary, run in scratch directories.
 
 mod ingest;
+mod model;
 mod query;
 mod repl;
 mod upkeep;

@@ -40,7 +40,7 @@ impl Table {
 }
 
 impl Prepared {
-    /// Maps the cached preparation of `source`, or makes it. A cache that is stale, damaged or
+    /// Maps the cached preparation of `source`, or makes it. A cache that is stale, cut short or
     /// cannot be written costs only time.
     pub fn load(source: &Source, int8: bool, cache: &Path) -> Result<Self> {
         let precision = if int8 { "int8" } else { "f32" };

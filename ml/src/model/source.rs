@@ -38,6 +38,13 @@ impl Source {
         let absolute = |path: &Path| fs::canonicalize(path).map_err(Error::io(path));
         let folder = if model.is_some() && Path::new(&name).is_dir() {
             let folder = absolute(Path::new(&name))?;
+            if !folder.join(WEIGHTS_FILE).exists() {
+                let problem = format!(
+                    "not a model folder: it has neither {WEIGHTS_FILE} nor {ADAPTER_FILE}; \
+                     `quipu model fetch --to DIR` and `quipu model train` each make one"
+                );
+                return Err(Error::model(name, problem));
+            }
             name = folder.to_string_lossy().into_owned();
             folder
         } else {

@@ -33,6 +33,11 @@ impl Checkpoint {
     /// Restores an interrupted run, if there is one, and returns its finished epochs.
     pub fn restore(&self, optimiser: &mut AdamW) -> Result<Vec<Epoch>> {
         if !self.path.exists() {
+            let finished = self.path.with_file_name(model::ADAPTER_FILE);
+            if finished.exists() {
+                let problem = "a trained model is here; delete it, or train into another folder";
+                return Err(Error::model(finished, problem));
+            }
             return Ok(Vec::new());
         }
         let bytes = model::map(&self.path)?;

@@ -53,9 +53,11 @@ fn go_on(_: TrainEvent) -> ControlFlow<()> {
 fn an_adapter_and_a_whole_encoder_both_learn() {
     let tiny = TinyModel::new();
     for rank in [4, 0] {
-        let mut options = options(&tiny, "trained");
+        let mut options = options(&tiny, &format!("rank-{rank}"));
         options.recipe.rank = rank;
         train(&options, &go_on).unwrap();
+        let again = train(&options, &go_on).unwrap_err();
+        assert!(again.to_string().contains("a trained model is here"));
 
         let model = Some(options.output.to_string_lossy().into_owned());
         let tagger = Tagger::load(
