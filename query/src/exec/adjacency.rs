@@ -118,6 +118,11 @@ impl<'l> List<'l> {
 }
 
 impl Lane<'_> {
+    /// False if none of these nodes has an edge here, and that is quick to tell.
+    pub fn may_start_in(&self, nodes: &Range<Node>) -> bool {
+        !matches!(&self.source, Source::Whole(csr) if csr.slots_of_range(nodes.clone()).is_empty())
+    }
+
     /// The plain arrays, if every edge in them counts.
     pub fn whole(&self) -> Option<&Csr<'_>> {
         if let (Source::Whole(csr), false) = (&self.source, self.skips_loops) {

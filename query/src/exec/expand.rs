@@ -51,8 +51,8 @@ impl<'a> Context<'a> {
         ) = (expand, self.memo(step));
         let sources = batch.column(leg.from).nodes(batch.len)?;
         let mut lanes: Vec<Lane<'_>> = self.lanes(leg, &target.labels, memo, batch.len)?;
-        if let Some(run) = rising_span(&sources, BATCH) {
-            lanes.retain(|lane| !matches!(&lane.source, Source::Whole(csr) if csr.slots_of_range(run.clone()).is_empty()));
+        if let Some(span) = rising_span(&sources, BATCH) {
+            lanes.retain(|lane| lane.may_start_in(&span));
         }
         let mut checks = self.filter_checks(expand, memo, &sources, &mut lanes)?;
         let mut reach = if target.bound {

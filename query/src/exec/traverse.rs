@@ -85,7 +85,7 @@ impl<'c, 'a> Walker<'c, 'a> {
         self.context.run.check()
     }
 
-    /// Marks the neighbours of some of the queue's nodes, and adds those that are new to it.
+    /// Marks the neighbours of a sorted run of the queue's nodes, and adds those that are new to it.
     /// It is for when there are no tests, and no need to know the edges.
     fn spread(
         &mut self,
@@ -94,12 +94,13 @@ impl<'c, 'a> Walker<'c, 'a> {
         seen: &mut NodeSet,
     ) -> Result<()> {
         self.prepare(sources.len())?;
-        for (lane, source) in
-            sources.flat_map(|source| self.lanes.iter().map(move |lane| (lane, source)))
-        {
-            lane.for_each(queue[source], None, |list| {
-                queue.extend(list.nodes.iter().filter(|&&node| seen.insert(node)))
-            })?;
+        let span = queue[sources.start]..queue[sources.end - 1] + 1;
+        for lane in self.lanes.iter().filter(|lane| lane.may_start_in(&span)) {
+            for source in sources.clone() {
+                lane.for_each(queue[source], None, |list| {
+                    queue.extend(list.nodes.iter().filter(|&&node| seen.insert(node)))
+                })?;
+            }
         }
         Ok(())
     }
@@ -243,6 +244,8 @@ impl<'c, 'a> Walker<'c, 'a> {
         let mut branches = FxHashMap::default();
         let (mut level, mut depth) = (0..1, 0);
         while !level.is_empty() && depth < length.max {
+            // In order, the nodes read the adjacency from front to back.
+            queue[level.clone()].sort_unstable();
             for first in level.clone().step_by(BATCH / 8) {
                 let sources = first..level.end.min(first + BATCH / 8);
                 if returned && queue.len() as u64 == self.context.graph.node_count() {

@@ -284,10 +284,10 @@ impl State {
                 Move::Follow { hop, backwards } => {
                     self.followed[hop] = true;
                     self.pending.remove(&search.pattern.hops[hop].leg.edge);
-                    (
-                        search.nodes[search.ways[2 * hop + usize::from(backwards)].to].slot,
-                        false,
-                    )
+                    let way = &search.ways[2 * hop + usize::from(backwards)];
+                    // Only the nodes that have edges are left of a scan.
+                    self.bound[way.from] = self.bound[way.from].map(|(since, _)| (since, false));
+                    (search.nodes[way.to].slot, false)
                 }
             };
             self.pending.remove(&node);
