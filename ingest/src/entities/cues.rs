@@ -112,7 +112,8 @@ fn kind(noun: &Token<'_>) -> Option<Label> {
         .map(|(_, label)| label)
 }
 
-/// The kind of thing that a run of nouns names, which is its last noun's: a "ransomware gang" is an actor.
+/// The kind of thing that a run of nouns names, which is its last noun's: a "ransomware gang"
+/// is an actor.
 fn kind_of_phrase(tokens: &[Token<'_>]) -> Option<Label> {
     let nouns = tokens.iter().take(4).map_while(kind);
     // "The X ransomware attack" is named after its victim.
@@ -122,7 +123,8 @@ fn kind_of_phrase(tokens: &[Token<'_>]) -> Option<Label> {
     nouns.last().filter(|_| !is_event)
 }
 
-/// The label of the noun that the words at the end of `before` give a name to: "a backdoor that we call".
+/// The label of the noun that the words at the end of `before` give a name to: "a backdoor that
+/// we call".
 fn kind_being_named(before: &[Token<'_>]) -> Option<Label> {
     let before = before
         .split_last()
@@ -163,7 +165,8 @@ fn kind_being_listed(before: &[Token<'_>]) -> Option<Label> {
     })
 }
 
-/// Names that the wording introduces: "a backdoor that we call X", "Y, also known as Z", "the W stealer".
+/// Names that the wording introduces: "a backdoor that we call X", "Y, also known as Z", "the W
+/// stealer".
 pub(super) fn introduced(tokens: &[Token<'_>], proposals: &Claims) -> Vec<Found> {
     let label_of = |token: &Token<'_>| token.mention.map(|start| proposals.0[&start].label);
     let mut found = Vec::new();
@@ -264,8 +267,13 @@ pub(super) fn hint(tokens: &[Token<'_>], index: usize, next: &str) -> Option<Hin
     let uses_software = verb.first().is_some_and(|verb| {
         verb.is("used uses relies relied deployed employs employed leveraged leverages")
     }) && verb.iter().take(7).any(|token| token.mention.is_some());
-    let is_agent = matches!(before, [.., verb, by] if by.is("by") && verb.is("used run conducted operated developed out led created orchestrated"))
-        || matches!(before, [.., verb, to] if to.is("to") && verb.is("attributed"));
+    let is_agent = match before {
+        [.., verb, by] if by.is("by") => {
+            verb.is("used run conducted operated developed out led created orchestrated")
+        }
+        [.., verb, to] => to.is("to") && verb.is("attributed"),
+        _ => false,
+    };
     let has_habits = after
         .iter()
         .find(|token| !token.is_possessive())
@@ -289,7 +297,8 @@ pub(super) fn hint(tokens: &[Token<'_>], index: usize, next: &str) -> Option<Hin
         })
 }
 
-/// Whether the words `after` a name make it a company's, a flaw's, a cited source's or a researcher's.
+/// Whether the words `after` a name make it a company's, a flaw's, a cited source's or a
+/// researcher's.
 pub(super) fn is_bystander(after: &[Token<'_>]) -> bool {
     let is_year = |token: &Token<'_>| token.text.len() == 4 && token.text.parse::<u16>().is_ok();
     let is_cited = matches!(after, [comma, year, close, ..] if comma.is(",") && is_year(year) && close.is(")"));
@@ -297,8 +306,11 @@ pub(super) fn is_bystander(after: &[Token<'_>]) -> bool {
         .iter()
         .take_while(|token| token.is_auxiliary() && !token.has(Class::BE))
         .count()..];
-    let reports = matches!(predicate, [verb, object, ..]
-        if verb.is("identified observed analyzed analysed reported believes assesses uncovered") && object.is("a an the that this another several multiple"));
+    const FINDINGS: &str =
+        "identified observed analyzed analysed reported believes assesses uncovered";
+    const OBJECTS: &str = "a an the that this another several multiple";
+    let reports =
+        matches!(predicate, [verb, object, ..] if verb.is(FINDINGS) && object.is(OBJECTS));
     is_cited || reports || after.first().is_some_and(|noun| noun.has(Class::BYSTANDER))
 }
 

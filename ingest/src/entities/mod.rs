@@ -158,7 +158,8 @@ impl Claims {
     }
 }
 
-/// Every mention, in text order. Only observables lie within one another, as a host does in its URL.
+/// Every mention, in text order. Only observables lie within one another, as a host does in its
+/// URL.
 pub fn find_mentions(
     text: &str,
     sentences: &[Sentence],

@@ -28,7 +28,7 @@ impl Refanged {
         };
         let mut copied = 0;
         for found in DISGUISE.find_iter(original) {
-            let (mut start, mut end) = (found.start(), found.end());
+            let (start, mut end) = (found.start().max(copied), found.end());
             let disguise = found.as_str();
             let is_bracketed = disguise.ends_with([']', ')', '}']);
             let mark = disguise.trim_matches(|c: char| {
@@ -60,7 +60,7 @@ impl Refanged {
                 let is_spaced = disguise.starts_with(' ') || after.starts_with(['\r', '\n']);
                 end += if gap <= 2 && is_spaced { gap } else { 0 };
             }
-            start = start.max(copied);
+
             refanged.text.extend([&original[copied..start], &plain]);
             refanged.offsets.push((refanged.text.len(), end));
             copied = end;

@@ -48,7 +48,8 @@ impl Vocabulary {
             .filter_map(|found| {
                 let (term, range) = (self.terms[found.pattern()], found.range());
                 let written = &text[range.clone()];
-                // Capitals in the vocabulary tell "US" from "us", "IT" from "it" and "Turkey" from "turkey".
+                // Capitals in the vocabulary tell "US" from "us", "IT" from "it" and "Turkey"
+                // from "turkey".
                 let keeps_capitals = term
                     .spelling
                     .bytes()
@@ -240,8 +241,16 @@ fn judge_sectors(tokens: &[Token<'_>], claims: &mut Claims) {
             .filter_map(|index| Some((index, tokens[index].mention?)))
             .filter(|(_, start)| claims.0[start].label == Label::Target)
             .collect();
-        let says_industry = after.iter().take(2).any(|token| token.has(Class::INDUSTRY))
-            || matches!(before, [.., noun, link] | [.., noun, _, link] if noun.has(Class::INDUSTRY) && link.is("including include included as like : ("));
+        let gives_examples = before.split_last().is_some_and(|(link, earlier)| {
+            link.is("including include included as like : (")
+                && earlier
+                    .iter()
+                    .rev()
+                    .take(2)
+                    .any(|noun| noun.has(Class::INDUSTRY))
+        });
+        let says_industry =
+            gives_examples || after.iter().take(2).any(|token| token.has(Class::INDUSTRY));
         let is_list = members.len() >= 3
             || members.len() == 2
                 && members

@@ -145,7 +145,8 @@ impl<'a> Focus<'a> {
     }
 }
 
-/// Whether the noun at `index` is definite and names nothing itself: "the group", not "the X group".
+/// Whether the noun at `index` is definite and names nothing itself: "the group", not "the X
+/// group".
 fn refers_back(reading: &Reading<'_>, index: usize) -> bool {
     const NOUNS: Class = Class::ACTOR.or(Class::MALWARE).or(Class::CAMPAIGN);
     if !reading.has(index, NOUNS) && !reading.is(index, FLAWS) {

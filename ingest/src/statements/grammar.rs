@@ -173,7 +173,8 @@ pub fn following_verb(reading: &Reading<'_>, object: usize, verbs: Class) -> Opt
     None
 }
 
-/// The entities that one of `prepositions` ties to the word at `verb`: "used by X", "linked to X and Y".
+/// The entities that one of `prepositions` ties to the word at `verb`: "used by X", "linked to
+/// X and Y".
 pub fn complements(
     reading: &Reading<'_>,
     verb: usize,

@@ -93,7 +93,8 @@ impl Facts<'_> {
         let Some(relation) = link.relation(from.label, to.label) else {
             return;
         };
-        // A gang may use the malware that it is named after, but nothing else links a name to itself.
+        // A gang may use the malware that it is named after, but nothing else links a name to
+        // itself.
         if from.name == to.name && from.label == to.label {
             return;
         }

@@ -24,7 +24,8 @@ pub fn find(reading: &Reading<'_>, facts: &mut Facts<'_>) {
     }
 }
 
-/// The noun or name of an actor that the place at `index` describes: "Iranian hackers", "China-based X".
+/// The noun or name of an actor that the place at `index` describes: "Iranian hackers",
+/// "China-based X".
 pub fn described_actor(reading: &Reading<'_>, index: usize) -> Option<usize> {
     if !reading.is_modifier(index)
         && !reading.has(index + 1, Class::ORIGIN)
@@ -57,7 +58,8 @@ pub fn described_actor(reading: &Reading<'_>, index: usize) -> Option<usize> {
     None
 }
 
-/// The actor that the noun at `noun` stands for, or that is named right after it: "… group known as X".
+/// The actor that the noun at `noun` stands for, or that is named right after it: "… group
+/// known as X".
 fn named_at(reading: &Reading<'_>, noun: usize) -> Option<Referent> {
     let is_actor = |referent: &Referent| referent.label == Label::ThreatActor;
     let leads_on = |index: usize| {
@@ -116,7 +118,8 @@ fn cue_before(reading: &Reading<'_>, index: usize) -> Option<usize> {
     (is_cue && is_state).then_some(cue + usize::from(word.has(Class::ACTOR)))
 }
 
-/// The actor or campaign that the words before `index` are about, unless they are about a victim or a server.
+/// The actor or campaign that the words before `index` are about, unless they are about a
+/// victim or a server.
 fn subject_of(reading: &Reading<'_>, index: usize) -> Option<Referent> {
     for (at, token) in reading.before(index).take(14) {
         if let Some(referent) = reading.referents[at] {

@@ -111,7 +111,8 @@ impl<'a> Reading<'a> {
         self.tokens.get(index).is_some_and(|token| token.is(words))
     }
 
-    /// Whether the mention at `index` is a word such as "Japanese" or "energy" that describes another.
+    /// Whether the mention at `index` is a word such as "Japanese" or "energy" that describes
+    /// another.
     pub fn is_modifier(&self, index: usize) -> bool {
         self.tokens[index]
             .mention
@@ -146,7 +147,8 @@ impl<'a> Reading<'a> {
         outside_brackets(self.tokens.iter().enumerate().skip(index + 1), "(", ")")
     }
 
-    /// Whether the name at `index` is only held up for comparison: "unlike X", "similar to X", "X-like".
+    /// Whether the name at `index` is only held up for comparison: "unlike X", "similar to X",
+    /// "X-like".
     pub fn is_compared(&self, index: usize) -> bool {
         let mut before = self.before(index).take(8).take_while(|(at, token)| {
             !token.is(",") || self.label(at.wrapping_sub(1)) == self.label(index) && *at > 3
@@ -157,7 +159,8 @@ impl<'a> Reading<'a> {
     }
 }
 
-/// No rule looks further than this from its starting point, so a long list costs no more than its length.
+/// No rule looks further than this from its starting point, so a long list costs no more than
+/// its length.
 const HORIZON: usize = 90;
 
 fn outside_brackets<'a, 'text: 'a>(

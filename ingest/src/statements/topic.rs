@@ -13,7 +13,8 @@ const OPENING_WEIGHT: usize = 3;
 const OPENING_SENTENCES: usize = 4;
 /// A subject has at least one part in this many of the weight of the report's commonest name.
 const PASSING_SHARE: usize = 6;
-/// How surely a report about one actor gives it the software that it dwells on, and the techniques that it lists.
+/// How surely a report about one actor gives it the software that it dwells on, and the
+/// techniques that it lists.
 const DWELT_ON: f32 = 0.55;
 const LISTED: f32 = 0.7;
 /// With no wording to go by, the name itself must be beyond doubt.
@@ -164,7 +165,8 @@ impl<'a> Topic<'a> {
         }
     }
 
-    /// The software that the report keeps returning to and gives to no one, with a sentence about each.
+    /// The software that the report keeps returning to and gives to no one, with a sentence
+    /// about each.
     fn dwelt_on(
         &self,
         user: Referent,
@@ -249,7 +251,8 @@ impl<'a> Topic<'a> {
     }
 }
 
-/// Whether the words around the name at `index` are those of a threat: its kind's noun, or its deeds.
+/// Whether the words around the name at `index` are those of a threat: its kind's noun, or its
+/// deeds.
 fn acts_its_part(reading: &Reading<'_>, index: usize) -> bool {
     let nouns = match reading.label(index) {
         Some(Label::ThreatActor) => Class::ACTOR | Class::CAMPAIGN | Class::ARSENAL,

@@ -59,7 +59,8 @@ pub fn foreign<'a>(sentences: impl Iterator<Item = &'a str>) -> Option<&'static 
     } else {
         &sample
     })?;
-    // A short text may leave the detector between Spanish and Portuguese, with no English word in it.
+    // A short text may leave the detector between Spanish and Portuguese, with no English word
+    // in it.
     let has_english_word = || {
         sample
             .split(' ')

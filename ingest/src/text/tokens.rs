@@ -62,7 +62,8 @@ impl Token<'_> {
     }
 }
 
-/// Divides `text[sentence]`. `mentions` are numbered ranges in order; one within another is passed over.
+/// Divides `text[sentence]`. `mentions` are numbered ranges in order; one within another is
+/// passed over.
 ///
 /// Quotation marks are left out, and so are hyphens next to a mention.
 pub fn tokenize<'a>(

@@ -1,6 +1,7 @@
 //! Reduces a page to its text and transform operators, with its forms drawn in place.
 //!
-//! pdf-extract panics on many colours and pictures, ignores a form's position, confuses fonts of one
+//! pdf-extract panics on many colours and pictures, ignores a form's position, confuses fonts
+//! of one
 //! name in different forms, and ignores the `'` and `"` operators. None of that is left for it.
 
 use std::rc::Rc;

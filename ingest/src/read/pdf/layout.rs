@@ -93,7 +93,8 @@ pub(super) fn largest_text(page: &[Line]) -> Option<String> {
     ))
 }
 
-/// The text of the pages. A sentence that runs over a page's end stays whole, on the page where it began.
+/// The text of the pages. A sentence that runs over a page's end stays whole, on the page where
+/// it began.
 pub(super) fn text_of(pages: &[Vec<Line>]) -> String {
     let pitch = usual_pitch(pages);
     let mut reflow = Reflow::new(pages.iter().flatten().map(|line| line.text.as_str()));

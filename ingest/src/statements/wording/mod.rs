@@ -183,7 +183,8 @@ impl Rules<'_> {
         }
     }
 
-    /// The threat of the first of these labels that is in mind, unless the sentence brings in others.
+    /// The threat of the first of these labels that is in mind, unless the sentence brings in
+    /// others.
     fn understood(&self, labels: &[Label]) -> Subjects {
         let reading = self.reading;
         let is_stranger = |index: usize| {
