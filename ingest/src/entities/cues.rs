@@ -345,7 +345,7 @@ fn defined_as(after: &[Token<'_>]) -> Option<Label> {
     kind_of_phrase(&phrase[first..length])
 }
 
-/// The pairs of names in a sentence that are of one kind, as aliases or as neighbours in a list.
+/// The pairs of names in a sentence that are of one kind, as aliases, opposites or neighbours in a list.
 pub(super) fn alike(tokens: &[Token<'_>]) -> Vec<(usize, usize, f32)> {
     let mut pairs = Vec::new();
     for (index, _) in tokens
@@ -358,6 +358,21 @@ pub(super) fn alike(tokens: &[Token<'_>]) -> Vec<(usize, usize, f32)> {
                 .into_iter()
                 .map(|alias| (index, alias.start, TELLING)),
         );
+        // "X used this, whereas Y used that" sets like against like.
+        if let Some(verb) = tokens.get(index + 1).filter(|verb| {
+            index > 0
+                && tokens[index - 1].has(Class::CONTRAST)
+                && verb.has(Class::USE | Class::TARGET)
+        }) {
+            let is_parallel =
+                |pair: &[Token<'_>]| pair[0].mention.is_some() && pair[1].text == verb.text;
+            pairs.extend(
+                tokens[..index]
+                    .windows(2)
+                    .position(is_parallel)
+                    .map(|other| (other, index, SUGGESTIVE)),
+            );
+        }
         let separators = tokens[index + 1..]
             .iter()
             .take(2)

@@ -67,6 +67,19 @@ fn researchers_and_cited_sources_are_no_threats() {
 }
 
 #[test]
+fn opposites_are_of_one_kind() {
+    let found = tagged(
+        "FIN8 deployed Awl, while Tin Owl deployed Rasp.",
+        &[
+            ("Awl", "Malware"),
+            ("Tin Owl", "Malware"),
+            ("Rasp", "Malware"),
+        ],
+    );
+    assert_eq!(found[2], "ThreatActor Tin Owl");
+}
+
+#[test]
 fn generic_words_products_and_files_are_no_threats() {
     let slips = [
         ("Remote Access Trojan", "Malware"),

@@ -114,6 +114,11 @@ fn one_malware_delivers_another() {
     );
     states("Nettle is dropped by Dusk.", &["Dusk delivers Nettle"]);
     states("Ember kills Nettle and Dusk.", &[]);
+    states(
+        "Dusk is a downloader for Nettle.",
+        &["Dusk delivers Nettle"],
+    );
+    states("The files are Dusk and a loader for Nettle.", &[]);
 }
 
 #[test]

@@ -18,6 +18,8 @@ const SUGGESTED: f32 = 0.8;
 const UNDERSTOOD: f32 = 0.8;
 /// What "may" or "reportedly" leaves of that.
 const HEDGED: f32 = 0.8;
+/// Technical prose is full of loading and dropping, much of it by a program's own parts.
+const DELIVERY: f32 = 0.8;
 
 /// Records the sentence's aliases, each of which then stands for the name that it follows.
 pub fn aliases(reading: &mut Reading<'_>, facts: &mut Facts<'_>) {
@@ -83,7 +85,9 @@ pub fn relations(reading: &Reading<'_>, focus: &Focus<'_>, facts: &mut Facts<'_>
             _ => continue,
         };
         for (subject, strength) in subjects {
-            facts.add(reading.number, subject, link, object, strength * hedge);
+            let is_delivery = subject.label == Label::Malware && object.label.is_named();
+            let doubt = hedge * if is_delivery { DELIVERY } else { 1.0 };
+            facts.add(reading.number, subject, link, object, strength * doubt);
         }
     }
 }

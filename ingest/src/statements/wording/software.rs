@@ -139,11 +139,19 @@ impl Rules<'_> {
             && governor(reading, agent, Class::USE, Class::default()).is_some();
         // A report has many a "backdoor" and "loader", and "the attackers" are no program.
         let is_certain = reading.tokens[agent].mention.is_some() || reading.is(agent, "it malware");
+        // "Y is a loader for Z" says so, and "Y and a loader for Z" or "the Y loader" does not.
+        let is_defined_as = reading.is(verb + 1, "for of") && reading.is(agent + 1, "is was ,");
+        let is_deed = !reading.has(verb, Class::MALWARE) || is_defined_as;
         let is_done_to_it = is_passive(reading, verb)
             || reading.tokens[verb].is_participle()
-                && reading.is(verb + 1, "via through using with as in alongside");
+                && reading.is(
+                    verb + 1,
+                    "via through using with as in on to from alongside",
+                );
         reading.has(verb, Class::DELIVER)
             && is_certain
+            && is_deed
+            && !reading.is(verb + 1, "itself")
             && verb - agent <= 12
             && self.index - verb <= 12
             && !is_variant
