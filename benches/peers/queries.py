@@ -51,21 +51,29 @@ class Quipu:
     def command(self, *words: object) -> list[str]:
         return [str(word) for word in (self.binary, "--db", self.database, *words)]
 
-    def run(self, *words: object, script: str = "") -> subprocess.CompletedProcess[str]:
-        command = self.command(*words)
-        done = subprocess.run(command, input=script, text=True, capture_output=True, check=False)
-        if done.returncode:
-            sys.exit(done.stderr[-2000:])
-        return done
+    def run(self, *words: object, script: str = "") -> tuple[str, str]:
+        """Return the output and the messages. They go to files, since a write to a pipe would
+        also time waking its reader, which the peers' figures leave out."""
+        with tempfile.TemporaryFile("w+") as output, tempfile.TemporaryFile("w+") as messages:
+            command = self.command(*words)
+            done = subprocess.run(
+                command, input=script, text=True, stdout=output, stderr=messages, check=False
+            )
+            output.seek(0)
+            messages.seek(0)
+            if done.returncode:
+                sys.exit(messages.read()[-2000:])
+            return output.read(), messages.read()
 
     def rows(self, query: str) -> list[list[Any]]:
-        found = json.loads(self.run("query", "--format", "json", query).stdout)
-        return [list(row.values()) for row in found]
+        output, _ = self.run("query", "--format", "json", query)
+        return [list(row.values()) for row in json.loads(output)]
 
     def measure(self, query: str) -> Report:
         """As for the peers, the first run is left out of the median."""
-        done = self.run("query", "--timing", "--format", "json", script=f"{query};\n" * (1 + RUNS))
-        _, *times = map(float, re.findall(r"^time: ([\d.]+) ms", done.stderr, re.MULTILINE))
+        script = f"{query};\n" * (1 + RUNS)
+        _, messages = self.run("query", "--timing", "--format", "json", script=script)
+        _, *times = map(float, re.findall(r"^time: ([\d.]+) ms", messages, re.MULTILINE))
         return {"median_ms": statistics.median(times), "rows": self.rows(query)}
 
     def peak_mb(self, queries: list[str]) -> float:
@@ -154,9 +162,8 @@ def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("quipu", type=Path, metavar="QUIPU")
     parser.add_argument("--data", type=Path, help="a folder that keeps the graphs between runs")
-    source = parser.add_mutually_exclusive_group()
-    source.add_argument("--dense", action="store_true", help="measure a dense graph too")
-    source.add_argument(
+    parser.add_argument("--graphs", nargs="+", choices=EDGES, default=["10k", "2m"])
+    parser.add_argument(
         "--recorded",
         action="store_true",
         help="take the peers' figures from measured.json: quick, and not from this machine",
@@ -168,12 +175,12 @@ def main() -> int:
     measured = json.loads((shared / "measured.json").read_text(encoding="utf-8"))["datasets"]
     all_equal = True
     with tempfile.TemporaryDirectory() as scratch:
-        for size in [size for size in EDGES if size != "dense" or args.dense]:
+        for size in args.graphs:
             data = Path(args.data or scratch, size)
             if not (data / "edges.csv").exists():
                 generate(size, data)
             quipu = Quipu(args.quipu.resolve(), Path(scratch, f"{size}.db"))
-            all_equal &= measure(quipu, size, data, measured[size] if args.recorded else None)
+            all_equal &= measure(quipu, size, data, measured.get(size) if args.recorded else None)
     return int(not all_equal)
 
 

@@ -243,14 +243,14 @@ impl Context<'_> {
         let mut lanes = self.in_parallel(before, input, new, |lane, batch| {
             Ok(lane.accept(self, step, sort, wanted, batch)?)
         })?;
-        let (all, rows) = ordered(
-            lanes
-                .iter_mut()
-                .flat_map(|lane| std::mem::take(&mut lane.table.batches))
-                .collect(),
-            sort,
-            wanted,
-        );
+        let batches: Vec<_> = lanes
+            .iter_mut()
+            .flat_map(|lane| std::mem::take(&mut lane.table.batches))
+            .collect();
+        if batches.iter().map(|batch| batch.len).sum::<usize>() <= 1 {
+            return batches.into_iter().try_for_each(out);
+        }
+        let (all, rows) = ordered(batches, sort, wanted);
         rows.chunks(BATCH)
             .try_for_each(|rows| out(all.gather(rows, &step.demand)))
     }

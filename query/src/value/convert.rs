@@ -209,6 +209,9 @@ pub fn to_value(value: &Datum, graph: &Graph) -> Result<Value> {
                 .map(|(key, value)| Ok((key.to_string(), to_value(value, graph)?)));
             Value::Map(entries.collect::<Result<_>>()?)
         }
+        Datum::Int(value) => Value::Int(*value),
+        Datum::Float(value) => Value::Float(*value),
+        Datum::Text(text) => text.as_str().into(),
         Datum::Node(node) => Node::read(graph, *node)?.into(),
         Datum::Edge(edge) => Relationship::read(graph, *edge)?.into(),
         Datum::Path(walk) => Value::from(Path {
