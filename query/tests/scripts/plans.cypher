@@ -49,8 +49,8 @@ EXPLAIN MATCH (a)-[:knows]->(b)-[:playsFor]->(t)<-[:playsFor]-(a) RETURN a, b, t
 //> operator | details
 //> Scan | (a)
 //> Expand | (a)-[:knows]->(b)
-//> Intersect | (a)-[:playsFor]->(t), (b)-[:playsFor]->(t)
-//> Filter | disjoint(_5, _3)
+//> Intersect | (b)-[:playsFor]->(t), (a)-[:playsFor]->(t)
+//> Filter | disjoint(_3, _5)
 
 // When repeats make no difference, a variable-length hop is a breadth-first search.
 EXPLAIN MATCH (:Player {name: 'player1'})-[r:knows*1..4]-(b) WHERE all(k IN r WHERE type(k) <> 'x') RETURN DISTINCT b;
