@@ -16,9 +16,9 @@ from pathlib import Path
 # A little under today's scores, since int8 and float CPUs differ in the last digits.
 CORPORA = {
     "ner/annoctr": 0.70,
-    "ner/ctinexus": 0.72,
+    "ner/ctinexus": 0.73,
     "ner/attack": 0.85,
-    "relations/ctinexus": 0.50,
+    "relations/ctinexus": 0.70,
 }
 CASES = {"entities": 0.9, "facts": 0.9}
 EVERY_NTH_REPORT = 6
