@@ -17,10 +17,12 @@ static EMPTY: LazyLock<Snapshot> =
 libfuzzer_sys::fuzz_target!(|script: &str| {
     let cypher = Cypher::new();
     for text in split_statements(script) {
-        let planned = cypher.prepare(&format!("EXPLAIN {text}")).and_then(|statement| {
-            statement.warnings(&EMPTY);
-            statement.read(&EMPTY, &Options::default(), |_| Continue(()))
-        });
+        let planned = cypher
+            .prepare(&format!("EXPLAIN {text}"))
+            .and_then(|statement| {
+                statement.warnings(&EMPTY);
+                statement.read(&EMPTY, &Options::default(), |_| Continue(()))
+            });
         assert!(planned.err().is_none_or(|error| error.position().is_some()));
     }
 });
