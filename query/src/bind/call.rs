@@ -20,6 +20,9 @@ impl<'a> Binder<'a> {
         let procedure = self.procedures.find(name).cloned().ok_or_else(|| {
             let hint = match functions::find(name, 0) {
                 Some(function) => format!("; it is a function: RETURN {}(…)", function.name),
+                None if name.starts_with("db.schema.") => {
+                    "; see db.ontology() and db.labels()".to_owned()
+                }
                 // `gds.pageRank.stream` is near `pageRank` in one of its parts.
                 None => {
                     let words = [name.as_str()]

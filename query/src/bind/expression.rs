@@ -356,20 +356,9 @@ impl<'a> Binder<'a> {
             self.expect(left, left_type)?,
             self.expect(right, right_type)?,
         );
-        if let (Binary::Compare(_), Operator::Property(key), Operator::Constant(Datum::Text(text))) =
-            (operator, &a.op, &b.op)
-            && text
-                .get(..10)
-                .is_some_and(|start| start.parse::<jiff::civil::Date>().is_ok())
-        {
-            let text = Name {
-                text: text.clone(),
-                span: right.span,
-            };
-            self.bound.mentions.push(Mention::DateText {
-                key: key.clone(),
-                text,
-            });
+        if let Binary::Compare(_) = operator {
+            self.mention_comparison(&a, &b);
+            self.mention_comparison(&b, &a);
         }
         let numeric = |kind: Type| kind | Type::NUMBER == Type::NUMBER;
         let kind = match operator {

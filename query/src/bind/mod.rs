@@ -2,6 +2,7 @@
 //! Binding needs no graph.
 
 mod call;
+mod comparison;
 mod expression;
 mod pattern;
 mod projection;
@@ -10,7 +11,7 @@ mod update;
 
 use smol_str::SmolStr;
 
-pub use self::pattern::Mention;
+pub use self::pattern::{Drawn, Mention};
 use crate::error::{Error, Result, Span, suggestion};
 use crate::ir::{Aggregate, Apply, Expr, Op, Slot, Step, Type};
 use crate::procedures::Procedures;

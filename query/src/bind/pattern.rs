@@ -6,6 +6,7 @@ use super::Binder;
 use crate::error::{Error, Result, Span};
 use crate::ir::{Expr, Hop, Leg, Operator, Pattern, Slot, Type};
 use crate::syntax::ast::{self, Arrow, EdgePattern, ExprKind, Iteration, Name, NodePattern, Unary};
+use crate::value::temporal::Kind;
 
 /// The most nodes in one search, since planning takes time in the cube of their number.
 pub(super) const MAX_NODES: usize = 250;
@@ -16,21 +17,29 @@ pub enum Mention {
     Label(Name),
     Type(Name),
     Key(Name),
-    /// A property that is compared with a string that looks like a date.
-    DateText {
+    /// A property that is compared with a date or time of some kind, or with one in quotes.
+    Compared {
         key: SmolStr,
-        text: Name,
-    },
-    /// One relationship as drawn, between nodes with these labels.
-    Hop {
-        left: Vec<SmolStr>,
-        name: Name,
-        arrow: Arrow,
-        right: Vec<SmolStr>,
+        with: Option<Kind>,
         span: Span,
     },
+    /// A string that `type()` is compared with.
+    TypeText(Name),
+    Hop(Drawn),
     /// A node variable and its labels, which hold wherever a pattern uses it again.
     Labelled(Slot, Vec<SmolStr>),
+}
+
+/// One relationship as it is drawn, between nodes with these labels.
+#[derive(Clone, Debug)]
+pub struct Drawn {
+    pub left: Vec<SmolStr>,
+    pub types: Vec<SmolStr>,
+    pub arrow: Arrow,
+    /// Whether it may take several steps.
+    pub long: bool,
+    pub right: Vec<SmolStr>,
+    pub span: Span,
 }
 
 impl ast::Pattern {
@@ -276,9 +285,9 @@ impl<'a> Binder<'a> {
     }
 
     fn mention_hop(&mut self, edge: &EdgePattern, left: Slot, right: Slot) {
-        let ([name], None) = (edge.types.as_slice(), edge.length) else {
+        if edge.length.is_some_and(|length| length.min == 0) {
             return;
-        };
+        }
         let [left, right] = [left, right].map(|node| {
             let labelled = self
                 .bound
@@ -292,13 +301,18 @@ impl<'a> Binder<'a> {
                 });
             labelled.flatten().collect()
         });
-        self.bound.mentions.push(Mention::Hop {
+        let (types, long) = (
+            edge.types.iter().map(|name| name.text.clone()).collect(),
+            edge.length.is_some(),
+        );
+        self.bound.mentions.push(Mention::Hop(Drawn {
             left,
-            name: name.clone(),
+            types,
             arrow: edge.arrow,
+            long,
             right,
             span: edge.span,
-        });
+        }));
     }
 }
 

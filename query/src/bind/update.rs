@@ -185,7 +185,7 @@ impl<'a> Binder<'a> {
                 ast::Assignment::Property { target, key, value } => (
                     target,
                     Type::ELEMENT,
-                    Change::Property(key.text.clone(), self.expr(value)?),
+                    Change::Property(self.expect(key, Type::TEXT)?.0, self.expr(value)?),
                 ),
                 ast::Assignment::Properties {
                     target,

@@ -317,23 +317,10 @@ impl Context<'_> {
         }
     }
 
-    /// `=~` must match the whole string.
     pub(super) fn regex(&self, source: &smol_str::SmolStr) -> Result<Arc<Regex>> {
-        self.run.regexes.get(source.clone(), || {
-            Regex::new(source)
-                .and_then(|_| Regex::new(&format!(r"\A(?:{source})\z")))
-                .map_err(|error| {
-                    let text = error.to_string();
-                    let reason = text
-                        .lines()
-                        .last()
-                        .unwrap_or_default()
-                        .trim_start_matches("error: ");
-                    Error::argument(format!(
-                        "not a regular expression that Quipu can run: {reason}"
-                    ))
-                })
-        })
+        self.run
+            .regexes
+            .get(source.clone(), || super::java_regex::compile(source))
     }
 
     fn function(&self, function: &Function, args: &[Arc<Column>], len: usize) -> Result<Column> {

@@ -16,6 +16,7 @@ mod eval;
 mod expand;
 mod groups;
 mod intersect;
+mod java_regex;
 mod kernels;
 mod members;
 mod memory;

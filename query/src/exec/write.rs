@@ -277,9 +277,11 @@ impl<'w> Writer<'w> {
         let target = self.value(&assignment.target, row)?;
         match &assignment.change {
             _ if target.is_null() => {}
-            Change::Property(key, value) => {
-                self.set_property(&target, key, &self.value(value, row)?)?
-            }
+            Change::Property(key, value) => self.set_property(
+                &target,
+                self.value(key, row)?.text()?,
+                &self.value(value, row)?,
+            )?,
             Change::Properties { map, replace } => {
                 let mut entries = self.context().properties(&self.value(map, row)?)?;
                 if *replace {

@@ -319,9 +319,16 @@ pub struct Assignment {
 
 #[derive(Clone, Debug)]
 pub enum Change {
-    Property(SmolStr, Expr),
-    Properties { map: Expr, replace: bool },
-    Labels { labels: Vec<Name>, add: bool },
+    /// The key and the value.
+    Property(Expr, Expr),
+    Properties {
+        map: Expr,
+        replace: bool,
+    },
+    Labels {
+        labels: Vec<Name>,
+        add: bool,
+    },
 }
 
 impl From<Op> for Step {
@@ -344,7 +351,8 @@ macro_rules! parts {
             }
             fn assigned(assignments: &$($m)? [Assignment]) -> impl Iterator<Item = &$($m)? Expr> {
                 assignments.$iter().flat_map(|Assignment { target, change, .. }| match change {
-                    Change::Property(_, value) | Change::Properties { map: value, .. } => vec![target, value],
+                    Change::Property(key, value) => vec![target, key, value],
+                    Change::Properties { map, .. } => vec![target, map],
                     Change::Labels { .. } => vec![target],
                 })
             }

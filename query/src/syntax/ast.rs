@@ -138,7 +138,7 @@ pub enum Yields {
 pub enum Assignment {
     Property {
         target: Expr,
-        key: Name,
+        key: Expr,
         value: Expr,
     },
     Properties {

@@ -7,8 +7,8 @@ use nom::multi::{many0, many1};
 use nom::sequence::{delimited, preceded, separated_pair};
 
 use super::ast::{
-    Assignment, Body, Call, Clause, ClauseKind, Expr, ExprKind, Imports, LabelExpr, Mode, Name,
-    Projection, Query, Statement, Yields,
+    Assignment, Binary, Body, Call, Clause, ClauseKind, Expr, ExprKind, Imports, LabelExpr, Mode,
+    Name, Projection, Query, Statement, Yields,
 };
 use super::command::{command, show};
 use super::cursor::{
@@ -37,7 +37,18 @@ pub fn statement(input: Cursor<'_>) -> Parsed<'_, Statement> {
         the("PROFILE").map(|_| Mode::Profile),
     ));
     let body = alt((command.map(Body::Command), query.map(Body::Query)));
-    let (input, (mode, body, closed)) = (opt(modes), body, flag(";")).parse(input)?;
+    // Neo4j's choice of version and runtime means nothing here.
+    let settings = || {
+        after(
+            "CYPHER",
+            (
+                opt(alt((the("5"), the("25")))),
+                many0((name, the("="), name)),
+            ),
+        )
+    };
+    let (input, (_, mode, _, body, closed)) =
+        (settings(), opt(modes), settings(), body, flag(";")).parse(input)?;
     match input.token(0).kind {
         Kind::End => Ok((
             input,
@@ -108,6 +119,17 @@ fn clause(start: Cursor<'_>) -> Parsed<'_, Clause> {
                 })
             })
             .parse(input)?,
+        "ORDER" | "SKIP" | "OFFSET" | "LIMIT" => cut(|input| {
+            ordering(
+                input,
+                Projection {
+                    star: true,
+                    ..Projection::default()
+                },
+            )
+        })
+        .map(ClauseKind::With)
+        .parse(start)?,
         "RETURN" => cut(projection).map(ClauseKind::Return).parse(input)?,
         "CALL" if input.is_name(0) => cut(call).map(ClauseKind::Call).parse(input)?,
         "CALL" => cut(subquery).parse(input)?,
@@ -155,6 +177,19 @@ fn projection(input: Cursor<'_>) -> Parsed<'_, Projection> {
     } else {
         items.parse(input)?
     };
+    ordering(
+        input,
+        Projection {
+            distinct,
+            star,
+            items,
+            ..Projection::default()
+        },
+    )
+}
+
+/// Adds any `ORDER BY`, `SKIP` and `LIMIT` to a projection.
+fn ordering(input: Cursor<'_>, projection: Projection) -> Parsed<'_, Projection> {
     let descending = alt((the("DESC"), the("DESCENDING"))).map(|_| true);
     let ascending = opt(alt((the("ASC"), the("ASCENDING")))).map(|_| false);
     let order = after(
@@ -170,13 +205,10 @@ fn projection(input: Cursor<'_>) -> Parsed<'_, Projection> {
     Ok((
         rest,
         Projection {
-            distinct,
-            star,
-            items,
             order,
             skip,
             limit,
-            filter: None,
+            ..projection
         },
     ))
 }
@@ -251,37 +283,47 @@ fn foreach(input: Cursor<'_>) -> Parsed<'_, ClauseKind> {
         .parse(input)
 }
 
+/// The owner and key of `n.key` or `n[key]`.
+fn property(expr: &Expr) -> Option<(Expr, Expr)> {
+    match &*expr.kind {
+        ExprKind::Property(owner, key) => Some((
+            owner.clone(),
+            Expr::new(ExprKind::Literal(Datum::Text(key.text.clone())), key.span),
+        )),
+        ExprKind::Binary(Binary::Index, owner, key) => Some((owner.clone(), key.clone())),
+        _ => None,
+    }
+}
+
 fn assignment(input: Cursor<'_>) -> Parsed<'_, Assignment> {
     let (input, target) = postfixed(input)?;
-    match *target.kind {
-        ExprKind::HasLabels(target, labels) => relabelling(input, target, labels, true),
-        ExprKind::Property(target, key) => {
-            let (rest, value) = preceded(the("="), expression).parse(input)?;
-            Ok((rest, Assignment::Property { target, key, value }))
-        }
-        _ => {
-            let operator = alt((the("+=").map(|_| false), the("=").map(|_| true)));
-            let (rest, (replace, map)) = (operator, expression).parse(input)?;
-            Ok((
-                rest,
-                Assignment::Properties {
-                    target,
-                    map,
-                    replace,
-                },
-            ))
-        }
+    if let Some((target, key)) = property(&target) {
+        let (rest, value) = preceded(the("="), expression).parse(input)?;
+        return Ok((rest, Assignment::Property { target, key, value }));
     }
+    if let ExprKind::HasLabels(target, labels) = *target.kind {
+        return relabelling(input, target, labels, true);
+    }
+    let operator = alt((the("+=").map(|_| false), the("=").map(|_| true)));
+    let (rest, (replace, map)) = (operator, expression).parse(input)?;
+    Ok((
+        rest,
+        Assignment::Properties {
+            target,
+            map,
+            replace,
+        },
+    ))
 }
 
 fn removal(input: Cursor<'_>) -> Parsed<'_, Assignment> {
     let (rest, target) = postfixed(input)?;
+    if let Some((target, key)) = property(&target) {
+        let value = Expr::new(ExprKind::Literal(Datum::Null), key.span);
+        return Ok((rest, Assignment::Property { target, key, value }));
+    }
     match *target.kind {
         ExprKind::HasLabels(target, labels) => relabelling(rest, target, labels, false),
-        ExprKind::Property(target, key) => {
-            let value = Expr::new(ExprKind::Literal(Datum::Null), key.span);
-            Ok((rest, Assignment::Property { target, key, value }))
-        }
         _ => input.expected("a property or a label to remove"),
     }
 }

@@ -220,6 +220,12 @@ impl Mistake {
         let found = match at.kind {
             Kind::End => "the end of the query".to_owned(),
             Kind::Text => "a string".to_owned(),
+            _ if written.eq_ignore_ascii_case("NOT") => {
+                format!("`{written}`; it goes first, as in NOT x IN list")
+            }
+            _ if written.eq_ignore_ascii_case("GROUP") => {
+                format!("`{written}`; rows are grouped by the columns that do not aggregate")
+            }
             Kind::Word
                 if !KEYWORDS
                     .iter()

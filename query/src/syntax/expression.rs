@@ -2,13 +2,13 @@
 
 use nom::Parser;
 use nom::combinator::{cut, opt};
-use nom::multi::many1;
 use nom::sequence::{delimited, preceded, separated_pair, terminated};
 
 use super::MAX_NESTING;
 use super::ast::{
     Arithmetic, Binary, Comparison, Expr, ExprKind, Gather, Iteration, Logic, Name, TextTest, Unary,
 };
+use super::case::case;
 use super::clause::subquery_body;
 use super::cursor::{Cursor, Parsed, after, commas_until, dotted_name, fail, flag, name, the};
 use super::pattern::{label_expression, pattern, starts_pattern};
@@ -16,7 +16,7 @@ use super::token::{Kind, number_value, string_value, too_deep};
 use crate::value::Datum;
 
 /// How tightly operators bind, loosest first.
-mod level {
+pub mod level {
     pub const OR: u8 = 1;
     pub const XOR: u8 = 2;
     pub const AND: u8 = 3;
@@ -29,7 +29,7 @@ mod level {
     pub const SIGN: u8 = 10;
 }
 
-enum Infix {
+pub enum Infix {
     Logic(Logic),
     Binary(Binary),
     Postfix(Unary),
@@ -50,7 +50,7 @@ fn finish<'a>(start: Cursor<'a>, rest: Cursor<'a>, kind: ExprKind) -> Parsed<'a,
 }
 
 /// The operator that comes next: what it is, its level, and how many tokens it takes.
-fn infix(input: Cursor<'_>) -> Option<(Infix, u8, usize)> {
+pub fn infix(input: Cursor<'_>) -> Option<(Infix, u8, usize)> {
     let compare = |how| (Infix::Binary(Binary::Compare(how)), level::COMPARISON, 1);
     let arithmetic = |how, level| (Infix::Binary(Binary::Arithmetic(how)), level, 1);
     let predicate = |how, tokens| (Infix::Binary(how), level::PREDICATE, tokens);
@@ -318,23 +318,6 @@ fn iteration<'a>(input: Cursor<'a>, kind: Iteration, close: &'static str) -> Par
             map,
         },
     ))
-}
-
-fn case(input: Cursor<'_>) -> Parsed<'_, ExprKind> {
-    let branch = preceded(
-        the("WHEN"),
-        cut(separated_pair(expression, the("THEN"), expression)),
-    );
-    terminated(
-        (opt(expression), many1(branch), after("ELSE", expression)),
-        the("END"),
-    )
-    .map(|(subject, branches, otherwise)| ExprKind::Case {
-        subject,
-        branches,
-        otherwise,
-    })
-    .parse(input)
 }
 
 /// Whatever starts with a name: a variable, a call, a map projection or a subquery.

@@ -1,6 +1,7 @@
 //! Turns query text into a syntax tree: nom splits it into tokens, and nom parses those.
 
 pub mod ast;
+mod case;
 mod clause;
 mod command;
 mod cursor;

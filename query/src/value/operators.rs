@@ -69,9 +69,14 @@ pub fn arithmetic(how: Arithmetic, a: &Datum, b: &Datum) -> Result<Datum> {
             duration::scaled(span, |part| part / by)?.into()
         }
         _ => {
+            let hint = match (a, b) {
+                (Moment(_), Moment(_)) => "; use duration.between(from, to)",
+                (Moment(_), Int(_)) => "; give the unit, as in duration({days: 90})",
+                _ => "",
+            };
             let (a, b) = (a.type_name(), b.type_name());
             return Err(Error::wrong_type(format!(
-                "{symbol} cannot take {a} and {b}"
+                "{symbol} cannot take {a} and {b}{hint}"
             )));
         }
     })

@@ -133,7 +133,7 @@ MATCH (:Host)-[:knows]->(:Person) RETURN count(*);
 CREATE (:Person {born: date('1990-05-01')});
 //> created 1 node, set 1 property, added 1 label
 MATCH (n) WHERE n.born < '2000-01-01' RETURN count(*);
-//> warning: a string never compares with a date; if `born` holds dates, write date('2000-01-01') (line 1, column 26)
+//> warning: `born` holds a date, which never compares with a string; use date(…) here (line 1, column 26)
 //>   MATCH (n) WHERE n.born < '2000-01-01' RETURN count(*)
 //>                            ^^^^^^^^^^^^
 //> count(*)
@@ -142,3 +142,28 @@ CALL gds.pageRank.stream('graph');
 //> Procedure error: there is no procedure `gds.pageRank.stream`; did you mean `pageRank`? (line 1, column 6)
 //>   CALL gds.pageRank.stream('graph')
 //>        ^^^^^^^^^^^^^^^^^^^
+MATCH (n) WHERE n.born < datetime() - duration('P90D') RETURN count(*);
+//> warning: `born` holds a date, which never compares with a datetime; use date(…) here (line 1, column 26)
+//>   MATCH (n) WHERE n.born < datetime() - duration('P90D') RETURN count(*)
+//>                            ^^^^^^^^^^^^^^^^^^^^^^^^^^^^^
+//> count(*)
+//> 0
+MATCH (n) WHERE n.born < date() - duration('P90D') RETURN count(*);
+//> count(*)
+//> 1
+RETURN date('2024-01-01') - 90;
+//> Type error: - cannot take a date and an integer; give the unit, as in duration({days: 90}) (line 1, column 8)
+//>   RETURN date('2024-01-01') - 90
+//>          ^^^^^^^^^^^^^^^^^^^^^^^
+MATCH (n) WHERE n.name NOT IN ['Ann'] RETURN n;
+//> Syntax error: expected a clause or the end of the query, found `NOT`; it goes first, as in NOT x IN list (line 1, column 24)
+//>   MATCH (n) WHERE n.name NOT IN ['Ann'] RETURN n
+//>                          ^^^
+MATCH (n) RETURN n.name, count(*) GROUP BY n.name;
+//> Syntax error: expected a clause or the end of the query, found `GROUP`; rows are grouped by the columns that do not aggregate (line 1, column 35)
+//>   MATCH (n) RETURN n.name, count(*) GROUP BY n.name
+//>                                     ^^^^^
+CALL db.schema.visualization();
+//> Procedure error: there is no procedure `db.schema.visualization`; see db.ontology() and db.labels() (line 1, column 6)
+//>   CALL db.schema.visualization()
+//>        ^^^^^^^^^^^^^^^^^^^^^^^

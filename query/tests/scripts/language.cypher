@@ -144,3 +144,20 @@ CALL db.labels();
 CALL db.relationshipTypes() YIELD relationshipType RETURN collect(relationshipType) AS types;
 //> types
 //> ['calls', 'has', 'holds', 'knows', 'runs']
+
+// Java's escapes in regular expressions.
+RETURN '<a>' =~ '\\<a\\>' AS angles, 'a.b' =~ '\\Qa.b\\E' AS quoted, 'axb' =~ '\\Qa.b\\E' AS other, 'é' =~ '[\\w-]' AS word;
+//> angles | quoted | other | word
+//> true | true | false | false
+
+// Computed keys, tests after WHEN, and ORDER BY as a clause.
+MATCH (h:Host {name: 'db-1'}) SET h['o' + 's'] = 'bsd' REMOVE h['visits'] RETURN h;
+//> h
+//> (:Host {name: 'db-1', os: 'bsd'})
+//> set 2 properties
+UNWIND [1, 2, 5, null, 3] AS x RETURN collect(CASE x WHEN 1, 2 THEN 'few' WHEN > 3 THEN 'many' WHEN IS NULL THEN '?' ELSE 'some' END) AS words;
+//> words
+//> ['few', 'few', 'many', '?', 'some']
+CYPHER 5 runtime=slotted MATCH (p:Person) ORDER BY p.name DESC LIMIT 1 RETURN p.name;
+//> p.name
+//> Cy

@@ -53,10 +53,10 @@ EXPLAIN MATCH (a)-[:knows]->(b)-[:playsFor]->(t)<-[:playsFor]-(a) RETURN a, b, t
 //> Filter | disjoint(_3, _5)
 
 // When repeats make no difference, a variable-length hop is a breadth-first search.
-EXPLAIN MATCH (:Player {name: 'player1'})-[r:knows*1..4]-(b) WHERE all(k IN r WHERE type(k) <> 'x') RETURN DISTINCT b;
+EXPLAIN MATCH (:Player {name: 'player1'})-[r:knows*1..4]-(b) WHERE all(k IN r WHERE k.rank IS NULL) RETURN DISTINCT b;
 //> operator | details
 //> Lookup | (_0:Player) by name = 'player1'
-//> Reach | (_0)-[r:knows*1..4]-(b) WHERE type(k) <> 'x'
+//> Reach | (_0)-[r:knows*1..4]-(b) WHERE k.rank IS NULL
 //> Distinct | b
 EXPLAIN MATCH (:Player {name: 'player1'})-[:knows*1..4]-(b) RETURN b;
 //> operator | details

@@ -159,3 +159,26 @@ CALL db.ontology() YIELD type, from, to WHERE type = 'hits' RETURN from, to;
 //> from | to
 //> Actor | Target
 //> Malware | Target
+
+// Direction is checked for any type and any length too.
+MATCH (:Malware)-[:uses*1..2]->(:Actor) RETURN count(*);
+//> warning: `uses` runs the other way; did you mean (:Malware)<-[:uses*]-(:Actor)? (line 1, column 17)
+//>   MATCH (:Malware)-[:uses*1..2]->(:Actor) RETURN count(*)
+//>                   ^^^^^^^^^^^^^^^
+//> count(*)
+//> 0
+MATCH (:Malware)-->(:Actor) RETURN count(*);
+//> warning: every relationship between these runs the other way; did you mean (:Malware)<-[]-(:Actor)? (line 1, column 17)
+//>   MATCH (:Malware)-->(:Actor) RETURN count(*)
+//>                   ^^^
+//> count(*)
+//> 0
+MATCH (:Actor {name: 'Dog'})-[*2..3]->(:Target) RETURN count(*);
+//> count(*)
+//> 3
+MATCH ()-[r:usedBy]->() WHERE type(r) = 'usedBy' RETURN count(*);
+//> warning: type() gives the stored name, `uses`, and never `usedBy` (line 1, column 41)
+//>   MATCH ()-[r:usedBy]->() WHERE type(r) = 'usedBy' RETURN count(*)
+//>                                           ^^^^^^^^
+//> count(*)
+//> 0

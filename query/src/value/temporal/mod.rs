@@ -41,6 +41,13 @@ pub enum Kind {
 }
 
 impl Kind {
+    pub const DATED: [Kind; 3] = [Kind::DateTime, Kind::LocalDateTime, Kind::Date];
+
+    /// The function that makes one.
+    pub fn function(self) -> &'static str {
+        ["datetime", "localdatetime", "date", "time", "localtime"][self as usize]
+    }
+
     fn has_date(self) -> bool {
         self <= Kind::Date
     }
