@@ -1,6 +1,7 @@
 //! One property across layers.
 
 use std::collections::BTreeSet;
+use std::iter::once;
 use std::ops::Range;
 use std::sync::{Arc, OnceLock};
 
@@ -24,6 +25,8 @@ pub(crate) struct LayeredColumn {
     pub kinds: Kinds,
     /// Values that no segment has yet. A null hides a stored value.
     pub recent: FxHashMap<u32, Value>,
+    /// Holds their positions. Most are new ones, so most of a scan can pass `recent` by.
+    recent_span: Option<Range<u32>>,
     /// `[hash, position]` of the recent values. Writes keep it up to date.
     recent_index: OnceLock<BTreeSet<[u32; 2]>>,
     flattened: Flattened<Numbers>,
@@ -51,6 +54,12 @@ impl LayeredColumn {
             index.insert([codec::hash(&borrowed), position]);
         }
         self.recent.insert(position, value);
+        let spans = self
+            .recent_span
+            .take()
+            .into_iter()
+            .chain(once(position..position + 1));
+        self.recent_span = spans.reduce(covering);
         self.flattened = Flattened::default();
         self.writes += 1;
     }
@@ -66,9 +75,9 @@ impl LayeredColumn {
 
     fn span(&self) -> Range<u32> {
         let stored = self.stored.iter().map(|part| part.layout.rows.span());
-        let spans = stored.chain(self.recent.keys().map(|position| *position..position + 1));
-        spans
-            .reduce(|a, b| a.start.min(b.start)..a.end.max(b.end))
+        stored
+            .chain(self.recent_span.clone())
+            .reduce(covering)
             .unwrap_or(0..0)
     }
 
@@ -99,6 +108,10 @@ impl LayeredColumn {
             present,
         })
     }
+}
+
+fn covering(a: Range<u32>, b: Range<u32>) -> Range<u32> {
+    a.start.min(b.start)..a.end.max(b.end)
 }
 
 fn bits_of(value: &ValueRef, kind: Kinds) -> Option<i64> {
@@ -236,11 +249,13 @@ impl<'a> Column<'a> {
                 found.extend((!self.is_replaced(layer, position)?).then_some(position));
             }
         }
-        let recent = self.layers.recent.iter();
-        let matching = recent.filter(|(position, value)| {
-            range.contains(position) && test.accepts(&value.as_ref(), needle)
-        });
-        found.extend(matching.map(|(position, _)| *position));
+        let overlaps = |span: &Range<u32>| span.start < range.end && range.start < span.end;
+        if self.layers.recent_span.as_ref().is_some_and(overlaps) {
+            let matching = self.layers.recent.iter().filter(|(position, value)| {
+                range.contains(position) && test.accepts(&value.as_ref(), needle)
+            });
+            found.extend(matching.map(|(position, _)| *position));
+        }
         self.confirm(found, |_| Ok(true))
     }
 
