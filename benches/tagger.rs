@@ -27,15 +27,24 @@ fn tagger(criterion: &mut Criterion) {
     let texts = sentences(256);
     let texts: Vec<&str> = texts.iter().map(String::as_str).collect();
     for precision in [Precision::Auto, Precision::Float] {
-        let options = TaggerOptions { precision, ..TaggerOptions::default() };
+        let options = TaggerOptions {
+            precision,
+            ..TaggerOptions::default()
+        };
         let load = || Tagger::load(&options, &|_| {}).expect("the default model loads");
         let tagger = load();
         let mut group = criterion.benchmark_group(format!("tagger/{precision:?}"));
-        group.sample_size(10).bench_function("load", |bencher| bencher.iter(load));
+        group
+            .sample_size(10)
+            .bench_function("load", |bencher| bencher.iter(load));
         for count in [1, texts.len()] {
             group.throughput(Throughput::Elements(count as u64));
             group.bench_function(format!("sentences/{count}"), |bencher| {
-                bencher.iter(|| tagger.tag(black_box(&texts[..count])).expect("tagging works"));
+                bencher.iter(|| {
+                    tagger
+                        .tag(black_box(&texts[..count]))
+                        .expect("tagging works")
+                });
             });
         }
     }

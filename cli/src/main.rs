@@ -1,5 +1,6 @@
 //! The `quipu` command: its arguments, and how outcomes become exit codes.
 
+mod allocator;
 mod ingest;
 mod model;
 mod output;
@@ -97,6 +98,10 @@ fn main() -> ExitCode {
 }
 
 fn run(Cli { db, command }: Cli) -> Result<()> {
+    // An import uses each of its large buffers once.
+    if !matches!(command, Command::Import(_)) {
+        allocator::keep_freed_memory();
+    }
     let options =
         Options::new().on_wait(|holder| terminal::note(format_args!("waiting for {holder}")));
     let open = || open(&options, &db);

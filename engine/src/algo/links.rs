@@ -119,32 +119,36 @@ impl<'a> Links<'a> {
         let mut paths = self.second_hops(&near, search.label.as_deref())?;
         radix_sort(&mut paths, |[far, _]| *far);
         paths.dedup();
-        let mut candidates = Vec::new();
-        let mut excluded = excluded.iter().peekable();
-        for paths in paths.chunk_by(|a, b| a[0] == b[0]) {
-            let far = paths[0][0];
+        // Each candidate's score, node and first path: small items, which sort quickly.
+        let mut scored = Vec::new();
+        let (mut excluded, mut end) = (excluded.iter().peekable(), 0);
+        for run in paths.chunk_by(|a, b| a[0] == b[0]) {
+            let far = run[0][0];
+            let start = end;
+            end += run.len() as u32;
             while excluded.next_if(|other| **other < far).is_some() {}
             if far == node || excluded.peek() == Some(&&far) {
                 continue;
             }
-            let shared = paths.iter().map(|[_, index]| near[*index as usize]);
             let score = match search.method {
-                Method::Jaccard => jaccard(paths.len(), near.len() + self.others(far)?.len()),
-                _ => sum(shared.clone().map(|(weight, _)| weight)),
+                Method::Jaccard => jaccard(run.len(), near.len() + self.others(far)?.len()),
+                _ => sum(shared_by(run, &near).map(|(weight, _)| weight)),
             };
-            let mut via: Vec<_> = shared
-                .take(if search.via { paths.len() } else { 0 })
-                .map(|(_, node)| node)
-                .collect();
-            via.sort_unstable();
-            candidates.push(Candidate {
-                node: far,
-                score,
-                via,
-            });
+            scored.push((score, far, start));
         }
-        candidates.sort_by(|a, b| b.score.total_cmp(&a.score));
-        Ok(candidates)
+        // Sums from +0.0 are never negative, so their bits sort as they do.
+        scored.sort_by_key(|(score, ..)| !score.to_bits());
+        let candidate = |(score, node, start): (f64, Node, u32)| {
+            let mut via = Vec::new();
+            if search.via {
+                let rest = &paths[start as usize..];
+                let run = &rest[..rest.partition_point(|[far, _]| *far == node)];
+                via.extend(shared_by(run, &near).map(|(_, node)| node));
+                via.sort_unstable();
+            }
+            Candidate { node, score, via }
+        };
+        Ok(scored.into_iter().map(candidate).collect())
     }
 
     /// `[far, index]` for each edge back from `near[index]` to another node that may be yielded.
@@ -246,6 +250,11 @@ impl<'a> Links<'a> {
         }
         Ok(degree)
     }
+}
+
+/// The weighted neighbours that some second hops start from.
+fn shared_by(paths: &[[u32; 2]], near: &[(f64, Node)]) -> impl Iterator<Item = (f64, Node)> {
+    paths.iter().map(|[_, index]| near[*index as usize])
 }
 
 /// From +0.0, as Java sums; Rust's own sum of nothing is -0.0.

@@ -76,41 +76,49 @@ pub fn page_rank(graph: &Graph, scope: &Scope, options: &PageRank) -> Result<Per
     let nodes = subgraph.node_list();
 
     let mut flow = Flow::new(&subgraph, options.weight.as_deref())?;
-    let mut ranks = vec![0.0; graph.node_bound() as usize];
+    // By node: its rank, and how much of that it has passed on.
+    let mut totals = vec![[0.0; 2]; graph.node_bound() as usize];
     let mut senders = Senders::default();
+    let mut rounds_left = options.max_iterations - 1;
     for node in if sources.is_empty() { &nodes } else { &sources } {
-        ranks[*node as usize] = 1.0 - damping;
-        senders.add(*node, 1.0 - damping, flow.out_weights[*node as usize]);
+        let start = 1.0 - damping;
+        totals[*node as usize] = [start, if rounds_left > 0 { start } else { 0.0 }];
+        senders.add(*node, start, &flow.outlets);
     }
-    for _ in 1..options.max_iterations {
-        if senders.nodes.is_empty() {
-            break;
-        }
+    while rounds_left > 0 && !senders.nodes.is_empty() {
+        rounds_left -= 1;
         subgraph.check_cancelled()?;
         flow.send(&senders)?;
         senders.clear();
-        flow.receive(|node, received, out_weight| {
-            let increment = damping * received;
-            ranks[node as usize] += increment;
-            if increment > options.tolerance {
-                senders.add(node, increment, out_weight);
+        let tolerance = if rounds_left > 0 {
+            options.tolerance
+        } else {
+            f64::INFINITY
+        };
+        flow.inbox.drain(|node, received| {
+            let (increment, [rank, passed]) = (damping * received, &mut totals[node as usize]);
+            *rank += increment;
+            *passed += if increment > tolerance {
+                increment
+            } else {
+                0.0
+            };
+            if flow.outlets.live.contains(node) && increment > tolerance {
+                senders.add(node, increment, &flow.outlets);
             }
         });
     }
-    flow.send_to_sinks();
-    flow.receive(|node, received, _| ranks[node as usize] += damping * received);
-    // Nodes are in order, so each rank moves down or stays.
+    flow.send_to_sinks(|node| totals[node as usize][1]);
+    // Nodes are in order, so each rank lands on an amount that has been read.
+    let mut values = flow.inbox.received;
     for (index, node) in nodes.iter().enumerate() {
-        ranks[index] = ranks[*node as usize];
+        values[index] = totals[*node as usize][0] + damping * values[*node as usize];
     }
-    ranks.truncate(nodes.len());
-    Ok(PerNode {
-        nodes,
-        values: ranks,
-    })
+    values.truncate(nodes.len());
+    Ok(PerNode { nodes, values })
 }
 
-/// The nodes that send in a round, in order, and what each sends per unit of weight.
+/// The nodes that send along live steps in a round, in order, and what each sends per unit of weight.
 #[derive(Default)]
 struct Senders {
     nodes: Vec<Node>,
@@ -120,8 +128,9 @@ struct Senders {
 
 impl Senders {
     #[inline]
-    fn add(&mut self, node: Node, increment: f64, out_weight: f64) {
-        if out_weight > 0.0 {
+    fn add(&mut self, node: Node, increment: f64, outlets: &Outlets) {
+        if outlets.live.contains(node) {
+            let out_weight = outlets.weights[node as usize];
             self.nodes.push(node);
             self.shares.push(increment / out_weight);
             self.weight += out_weight;
@@ -135,23 +144,67 @@ impl Senders {
     }
 }
 
+/// A bit for each node.
+struct NodeBits(Vec<u64>);
+
+impl NodeBits {
+    fn new(bound: usize) -> Self {
+        Self(vec![0; bound.div_ceil(64)])
+    }
+
+    #[inline]
+    fn insert(&mut self, node: Node) {
+        self.0[node as usize / 64] |= 1 << (node % 64);
+    }
+
+    #[inline]
+    fn contains(&self, node: Node) -> bool {
+        self.0[node as usize / 64] >> (node % 64) & 1 == 1
+    }
+}
+
+/// Where each node's rank can go.
+struct Outlets {
+    /// By node, the weight of its edges. Zero outside the scope, so that such a node never sends.
+    weights: Vec<f64>,
+    /// The nodes with some weight and an edge on a live step. Only they send in every round.
+    live: NodeBits,
+}
+
+/// What nodes have been sent in a round.
+struct Inbox {
+    received: Vec<f64>,
+    /// The nodes that may have received something.
+    reached: NodeBits,
+}
+
+impl Inbox {
+    /// Hands over each node that was reached, in order, with what it received.
+    #[inline]
+    fn drain(&mut self, mut take: impl FnMut(Node, f64)) {
+        for (index, word) in self.reached.0.iter_mut().enumerate() {
+            let mut bits = std::mem::take(word);
+            while bits != 0 {
+                let node = index * 64 + bits.trailing_zeros() as usize;
+                take(node as Node, std::mem::take(&mut self.received[node]));
+                bits &= bits - 1;
+            }
+        }
+    }
+}
+
 /// Carries shares along edges.
 struct Flow<'a> {
     /// The steps that every round follows.
     live: Vec<(&'a Step<'a>, Csr<'a>)>,
     /// Steps that lead only to nodes that never send. One trip at the end carries all their shares.
     to_sinks: Vec<Csr<'a>>,
-    /// By node, the sum of its shares so far, if there are such steps.
-    sent: Vec<f64>,
     /// By edge.
     weights: Option<Vec<f64>>,
-    /// By node. Zero outside the scope, so that such a node never sends.
-    out_weights: Vec<f64>,
+    outlets: Outlets,
     /// The weight of active edges above which to pull.
     pull_above: f64,
-    received: Vec<f64>,
-    /// A bit for each node that may have received something.
-    reached: Vec<u64>,
+    inbox: Inbox,
 }
 
 impl<'a> Flow<'a> {
@@ -189,21 +242,34 @@ impl<'a> Flow<'a> {
                 false => live.push((step, csr)),
             }
         }
+        let mut live_nodes = NodeBits::new(bound);
+        for (node, _) in live.iter().flat_map(|(_, csr)| csr.rows(csr.span())) {
+            if out_weights[node as usize] > 0.0 {
+                live_nodes.insert(node);
+            }
+        }
         let edges: usize = live.iter().map(|(_, csr)| csr.targets().len()).sum();
         let dense = edges as u64 >= PULL_ROW_LENGTH * subgraph.nodes.len();
         Ok(Self {
             live,
-            sent: vec![0.0; if to_sinks.is_empty() { 0 } else { bound }],
             to_sinks,
             weights,
             pull_above: if dense {
-                out_weights.iter().sum::<f64>() / 2.0
+                let sending = (0..)
+                    .zip(&out_weights)
+                    .filter(|(node, _)| live_nodes.contains(*node));
+                sending.map(|(_, weight)| weight).sum::<f64>() / 2.0
             } else {
                 f64::INFINITY
             },
-            out_weights,
-            received: vec![0.0; bound],
-            reached: vec![0; bound.div_ceil(64)],
+            outlets: Outlets {
+                weights: out_weights,
+                live: live_nodes,
+            },
+            inbox: Inbox {
+                received: vec![0.0; bound],
+                reached: NodeBits::new(bound),
+            },
         })
     }
 
@@ -216,9 +282,6 @@ impl<'a> Flow<'a> {
                 .copied()
                 .zip(senders.shares[first..end].iter().copied())
         };
-        for (node, share) in within(0..self.sent.len() as Node) {
-            self.sent[node as usize] += share;
-        }
         if senders.weight > self.pull_above {
             return self.pull(senders);
         }
@@ -232,23 +295,26 @@ impl<'a> Flow<'a> {
         Ok(())
     }
 
-    fn send_to_sinks(&mut self) {
-        let sent = std::mem::take(&mut self.sent);
+    /// `passed` gives all the rank that a node has passed on.
+    fn send_to_sinks(&mut self, passed: impl Fn(Node) -> f64) {
+        let out_weights = std::mem::take(&mut self.outlets.weights);
         for csr in std::mem::take(&mut self.to_sinks) {
+            let rows = csr
+                .rows(csr.span())
+                .filter(|(node, _)| out_weights[*node as usize] > 0.0);
             self.push(
                 &csr,
-                csr.rows(csr.span())
-                    .map(|(node, slots)| (slots, sent[node as usize])),
+                rows.map(|(node, slots)| (slots, passed(node) / out_weights[node as usize])),
             );
         }
     }
 
     /// Sends a share along each range of slots.
     fn push(&mut self, csr: &Csr, rows: impl Iterator<Item = (Range<usize>, f64)>) {
-        let (received, reached) = (&mut self.received[..], &mut self.reached[..]);
+        let (received, reached) = (&mut self.inbox.received[..], &mut self.inbox.reached);
         let mut deliver = |target: Node, amount| {
             received[target as usize] += amount;
-            reached[target as usize / 64] |= 1 << (target % 64);
+            reached.insert(target);
         };
         for (slots, share) in rows {
             let targets = csr.targets()[slots.clone()].iter();
@@ -267,11 +333,15 @@ impl<'a> Flow<'a> {
             .iter()
             .map(|(step, _)| step.backward.csr())
             .collect::<Result<_>>()?;
-        let mut shares = vec![0.0; self.received.len()];
+        let Inbox {
+            received,
+            reached: NodeBits(reached),
+        } = &mut self.inbox;
+        let mut shares = vec![0.0; received.len()];
         for (node, share) in senders.nodes.iter().zip(&senders.shares) {
             shares[*node as usize] = *share;
         }
-        self.received
+        received
             .par_chunks_mut(CHUNK)
             .enumerate()
             .for_each(|(index, received)| {
@@ -291,27 +361,11 @@ impl<'a> Flow<'a> {
                     }
                 }
             });
-        self.reached.fill(u64::MAX);
-        let spare_bits = self.reached.len() * 64 - self.received.len();
-        if let Some(last) = self.reached.last_mut() {
+        reached.fill(u64::MAX);
+        let spare_bits = reached.len() * 64 - received.len();
+        if let Some(last) = reached.last_mut() {
             *last >>= spare_bits;
         }
         Ok(())
-    }
-
-    /// Hands over each node that was reached, in order, with what it received and its out-weight.
-    fn receive(&mut self, mut take: impl FnMut(Node, f64, f64)) {
-        for (index, word) in self.reached.iter_mut().enumerate() {
-            let mut bits = std::mem::take(word);
-            while bits != 0 {
-                let node = index * 64 + bits.trailing_zeros() as usize;
-                take(
-                    node as Node,
-                    std::mem::take(&mut self.received[node]),
-                    self.out_weights[node],
-                );
-                bits &= bits - 1;
-            }
-        }
     }
 }
