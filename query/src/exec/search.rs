@@ -39,13 +39,14 @@ impl<'a> Tree<'a> {
         }
     }
 
-    fn grow(&mut self, walker: &mut Walker<'_, '_>, which: Shortest) -> Result<()> {
+    /// Goes one step further by every edge but `banned`.
+    fn grow(&mut self, walker: &mut Walker<'_, '_>, which: Shortest, banned: Edge) -> Result<()> {
         self.depth += 1;
         let mut strides = Vec::new();
         for sources in std::mem::take(&mut self.frontier).chunks(BATCH / 8) {
             strides.clear();
             walker.step(sources, None, &mut strides)?;
-            for stride in &strides {
+            for stride in strides.iter().filter(|stride| stride.edge != banned) {
                 let (depth, first) = self.nodes.entry(stride.to).or_insert_with(|| {
                     self.frontier.push(stride.to);
                     (self.depth, NONE)
@@ -86,7 +87,29 @@ impl<'a> Tree<'a> {
     }
 }
 
-impl Walker<'_, '_> {
+/// The shortest paths between two nodes, as two trees and the nodes at which they touch.
+struct Meeting<'a> {
+    ahead: Tree<'a>,
+    behind: Tree<'a>,
+    middles: Vec<Node>,
+}
+
+impl Meeting<'_> {
+    fn distance(&self) -> usize {
+        self.ahead.depth + self.behind.depth
+    }
+
+    fn ways(&self, visit: &mut dyn FnMut(&[Edge]) -> Flow) -> Flow {
+        self.middles.iter().try_for_each(|&middle| {
+            self.ahead.ways_back(middle, &mut |first| {
+                self.behind
+                    .ways_back(middle, &mut |second| visit(&joined(first, second)))
+            })
+        })
+    }
+}
+
+impl<'c> Walker<'c, '_> {
     pub(super) fn shortest(
         &mut self,
         start: Node,
@@ -95,67 +118,126 @@ impl Walker<'_, '_> {
         found: Found<'_>,
     ) -> Flow {
         let length = self.traverse.length;
-        let tree = |root| Tree::new(root, self.context.run.memory.hold());
-        let (mut ahead, behind) = (tree(start), end.map(tree));
-        // With tests to pass, the first path of the least length may not do.
-        let kept = if self.traverse.accept.is_empty() {
+        if end.is_none_or(|end| end == start) {
+            match length.min {
+                0 => self.offer(start, start, 0, which, found, |visit| visit(&[]))?,
+                _ => self.shortest_cycles(start, which, found)?,
+            }
+        }
+        match end {
+            None => {
+                let mut ahead = self.tree(start);
+                while !ahead.frontier.is_empty() && ahead.depth < length.max {
+                    ahead.grow(self, self.kept(which), NONE)?;
+                    for &node in &ahead.frontier {
+                        let ways = |visit: &mut dyn FnMut(&[Edge]) -> Flow| {
+                            ahead.ways_back(node, &mut |edges| visit(&joined(edges, &[])))
+                        };
+                        self.offer(start, node, ahead.depth, which, found, ways)?;
+                    }
+                }
+            }
+            Some(end) if end != start => {
+                let mut back = self.turned()?;
+                if let Some(meeting) =
+                    self.meet(&mut back, [start, end], which, length.max, NONE)?
+                {
+                    self.offer(start, end, meeting.distance(), which, found, |visit| {
+                        meeting.ways(visit)
+                    })?;
+                }
+            }
+            Some(_) => {}
+        }
+        Ok(())
+    }
+
+    fn tree(&self, root: Node) -> Tree<'c> {
+        Tree::new(root, self.context.run.memory.hold())
+    }
+
+    /// Which paths a search must keep: with tests to pass, the first of the least length may not do.
+    fn kept(&self, which: Shortest) -> Shortest {
+        if self.traverse.accept.is_empty() {
             which
         } else {
             Shortest::All
-        };
-        // As in Neo4j, a shortest path from a node to itself is empty or does not exist.
-        if length.min == 0 && end.is_none_or(|end| end == start) {
-            self.offer(start, start, 0, which, found, |visit| visit(&[]))?;
         }
-        let Some((end, mut behind)) = end.zip(behind) else {
-            while !ahead.frontier.is_empty() && ahead.depth < length.max {
-                ahead.grow(self, kept)?;
-                for &node in &ahead.frontier {
-                    let ways = |visit: &mut dyn FnMut(&[Edge]) -> Flow| {
-                        ahead.ways_back(node, &mut |edges| visit(&joined(edges, &[])))
-                    };
-                    self.offer(start, node, ahead.depth, which, found, ways)?;
-                }
+    }
+
+    /// Searches from both ends for the paths of at most `limit` edges that avoid `banned`.
+    fn meet(
+        &mut self,
+        back: &mut Self,
+        ends: [Node; 2],
+        which: Shortest,
+        limit: usize,
+        banned: Edge,
+    ) -> Result<Option<Meeting<'c>>> {
+        let ([mut ahead, mut behind], kept) = (ends.map(|end| self.tree(end)), self.kept(which));
+        let mut middles = Vec::from_iter((ends[0] == ends[1]).then_some(ends[0]));
+        while middles.is_empty() {
+            if ahead.frontier.is_empty()
+                || behind.frontier.is_empty()
+                || ahead.depth + behind.depth >= limit
+            {
+                return Ok(None);
             }
-            return Ok(());
-        };
-        let mut back = self.turned()?;
-        while start != end
-            && !ahead.frontier.is_empty()
-            && !behind.frontier.is_empty()
-            && ahead.depth + behind.depth < length.max
-        {
             let (grown, other) = if ahead.frontier.len() <= behind.frontier.len() {
-                ahead.grow(self, kept)?;
+                ahead.grow(self, kept, banned)?;
                 (&ahead, &behind)
             } else {
-                behind.grow(&mut back, kept)?;
+                behind.grow(back, kept, banned)?;
                 (&behind, &ahead)
             };
-            let meetings: Vec<_> = grown
-                .frontier
-                .iter()
-                .filter(|node| other.nodes.contains_key(node))
-                .collect();
-            if !meetings.is_empty() {
-                return self.offer(
-                    start,
-                    end,
-                    ahead.depth + behind.depth,
-                    which,
-                    found,
-                    |visit| {
-                        meetings.iter().try_for_each(|&&middle| {
-                            ahead.ways_back(middle, &mut |first| {
-                                behind
-                                    .ways_back(middle, &mut |second| visit(&joined(first, second)))
-                            })
-                        })
-                    },
-                );
+            middles.extend(
+                grown
+                    .frontier
+                    .iter()
+                    .filter(|node| other.nodes.contains_key(node)),
+            );
+        }
+        Ok(Some(Meeting {
+            ahead,
+            behind,
+            middles,
+        }))
+    }
+
+    /// A shortest cycle is one step out, and a shortest way home by other edges.
+    fn shortest_cycles(&mut self, start: Node, which: Shortest, found: Found<'_>) -> Flow {
+        let (mut back, mut firsts) = (self.turned()?, Vec::new());
+        let Some(mut limit) = self.traverse.length.max.checked_sub(1) else {
+            return Ok(());
+        };
+        // Most nodes are on no cycle, and many have no way in at all.
+        back.step(&[start], None, &mut firsts)?;
+        if std::mem::take(&mut firsts).is_empty() {
+            return Ok(());
+        }
+        self.step(&[start], None, &mut firsts)?;
+        let mut best = Vec::new();
+        for first in firsts {
+            let Some(home) = self.meet(&mut back, [first.to, start], which, limit, first.edge)?
+            else {
+                continue;
+            };
+            if home.distance() < limit {
+                best.clear();
+                limit = home.distance();
+            }
+            if best.is_empty() || self.kept(which) == Shortest::All {
+                best.push((first.edge, home));
             }
         }
-        Ok(())
+        if best.is_empty() {
+            return Ok(());
+        }
+        self.offer(start, start, limit + 1, which, found, |visit| {
+            best.iter().try_for_each(|(first, home)| {
+                home.ways(&mut |rest| visit(&joined(&[*first], rest)))
+            })
+        })
     }
 
     /// Passes on those of the shortest paths between two nodes that the pattern accepts. If it
@@ -197,7 +279,7 @@ impl Walker<'_, '_> {
             settled(shortest(&mut consider))?;
         }
         let mut hops = traverse.length.min.max(distance + 1);
-        let mut longer_exist = start != end;
+        let mut longer_exist = distance > 0;
         while outcome.borrow().is_none()
             && std::mem::take(&mut longer_exist)
             && hops <= traverse.length.max

@@ -157,10 +157,13 @@ impl<'c> Config<'c> {
     /// The name of a relationship property that holds weights.
     pub fn weight(&self, context: &Context<'_>) -> Result<Option<String>> {
         let weight = self.text("weight")?;
-        match weight
-            .as_deref()
-            .and_then(|key| crate::warnings::unknown_key(context.graph.catalog(), key))
-        {
+        let graph = context.graph;
+        let fault = |name: &str| match graph.catalog().key(name) {
+            None => crate::warnings::unknown_key(graph.catalog(), name),
+            Some(key) => (graph.edge_column(key).len_estimate() == 0)
+                .then(|| format!("no relationship has the property `{name}`")),
+        };
+        match weight.as_deref().and_then(fault) {
             // With a schema, a key such as `confidence` is unknown only until the first fact arrives.
             Some(message) if context.graph.edge_count() > 0 => {
                 Err(Error::argument(format!("weight: {message}")))

@@ -28,6 +28,24 @@ MATCH (a {name: 'Cy'}), (b {name: 'Ann'}) RETURN shortestPath((a)-[*]->(b)) AS a
 //> along | any
 //> null | (:Person {name: 'Cy', seen: 2023-01-02})<-[:knows {since: 2001}]-(:Person {age: 31, name: 'Ann', seen: 2024-03-09})
 
+// From a node to itself the shortest path is a cycle, which uses no relationship twice.
+MATCH p = ALL SHORTEST (a {name: 'Ann'})--+(a) RETURN [n IN nodes(p) | n.name] AS way ORDER BY way;
+//> way
+//> ['Ann', 'Bo', 'Cy', 'Ann']
+//> ['Ann', 'Cy', 'Bo', 'Ann']
+MATCH p = ANY SHORTEST (a {name: 'Ann'})--+(a) WHERE length(p) > 3 RETURN length(p);
+//> length(p)
+//> 5
+MATCH p = ANY SHORTEST (a {name: 'Ann'})-->+(a) RETURN count(p);
+//> count(p)
+//> 0
+
+// A weight that only nodes have would leave the ranks unweighted.
+CALL pageRank({weight: 'age'}) YIELD score RETURN score;
+//> Argument error: weight: no relationship has the property `age` (line 1, column 6)
+//>   CALL pageRank({weight: 'age'}) YIELD score RETURN score
+//>        ^^^^^^^^
+
 // Quantified relationships, label expressions and conditions inside patterns.
 MATCH (:Person {name: 'Ann'})-[r:knows WHERE r.since > 2005]->{1,2}(p) RETURN p.name, size(r) ORDER BY p.name;
 //> p.name | size(r)
