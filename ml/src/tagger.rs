@@ -111,7 +111,7 @@ pub struct TokenLogits {
 
 enum Backend {
     Cpu {
-        encoder: Encoder<Prepared>,
+        encoder: Box<Encoder<Prepared>>,
         int8: bool,
     },
     Gpu {
@@ -123,7 +123,7 @@ enum Backend {
 
 impl Backend {
     fn cpu(prepared: Prepared, int8: bool) -> Result<(Self, Description)> {
-        let encoder = Encoder::load(&prepared, &prepared.description.dimensions)?;
+        let encoder = Box::new(Encoder::load(&prepared, &prepared.description.dimensions)?);
         Ok((Self::Cpu { encoder, int8 }, prepared.description))
     }
 

@@ -12,7 +12,7 @@ use crate::{Error, Result};
 
 pub enum Network {
     Tape {
-        encoder: Encoder<TapeWeights>,
+        encoder: Box<Encoder<TapeWeights>>,
         width: usize,
     },
     /// candle's backpropagation, over copies of the variables on its device.
@@ -36,7 +36,7 @@ impl Network {
             int8,
         };
         Ok(Self::Tape {
-            encoder: Encoder::load(&weights, dimensions)?,
+            encoder: Box::new(Encoder::load(&weights, dimensions)?),
             width: dimensions.width,
         })
     }

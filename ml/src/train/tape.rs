@@ -43,8 +43,8 @@ enum Weight {
     Trained(Slot),
     /// `frozen + upᵀ × down`, with the frozen part packed for both passes.
     Adapted {
-        forward: Dense,
-        backward: Dense,
+        forward: Box<Dense>,
+        backward: Box<Dense>,
         up: Slot,
         down: Slot,
     },
@@ -98,7 +98,8 @@ impl Weights for TapeWeights {
             .map(Weight::Trained)
             .or_else(|_| -> Result<_> {
                 let frozen = self.frozen(&format!("{name}.weight"))?;
-                let (forward, backward) = (self.pack(frozen)?, self.pack(&frozen.t()?)?);
+                let (forward, backward) =
+                    (self.pack(frozen)?.into(), self.pack(&frozen.t()?)?.into());
                 Ok(Weight::Adapted {
                     forward,
                     backward,
