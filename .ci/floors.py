@@ -21,7 +21,6 @@ CORPORA = {
     "relations/ctinexus": 0.70,
 }
 CASES = {"entities": 0.9, "facts": 0.9}
-EVERY_NTH_REPORT = 6
 
 
 def run(*command: object, stdin: str = "", check: bool = True) -> str:
@@ -39,11 +38,10 @@ def holds(name: str, report: str, floor: float) -> bool:
 
 
 def real_reports_answer(quipu: str, shared: Path, scratch: Path) -> bool:
-    """Whether a sample of the real reports gives a sound database and rows for every analysis."""
-    folders = (shared / "reports" / kind for kind in ("pdf", "html", "text"))
-    files = sorted(file for folder in folders for file in folder.iterdir())[::EVERY_NTH_REPORT]
+    """Whether the real reports give a sound database and rows for every analysis."""
+    folders = [shared / "reports" / kind for kind in ("pdf", "html", "text")]
     database = ("--db", scratch / "graph")
-    print(run(quipu, "ingest", *files, *database, check=False))  # Some are unreadable on purpose.
+    print(run(quipu, "ingest", *folders, *database, check=False))  # Some are unreadable.
     run(quipu, "check", *database)
     analyses = json.loads(run(quipu, "report", "--format", "json", *database))
     empty = [analysis["name"] for analysis in analyses if not analysis["rows"]]
