@@ -206,6 +206,14 @@ impl<'c> Walker<'c, '_> {
 
     /// A shortest cycle is one step out, and a shortest way home by other edges.
     fn shortest_cycles(&mut self, start: Node, which: Shortest, found: Found<'_>) -> Flow {
+        // This takes a search for each edge of the start, so first see whether a path may end there.
+        if !self
+            .context
+            .members(&self.traverse.target.labels, 1)?
+            .contains(start)
+        {
+            return Ok(());
+        }
         let (mut back, mut firsts) = (self.turned()?, Vec::new());
         let Some(mut limit) = self.traverse.length.max.checked_sub(1) else {
             return Ok(());
@@ -216,9 +224,13 @@ impl<'c> Walker<'c, '_> {
             return Ok(());
         }
         self.step(&[start], None, &mut firsts)?;
-        let mut best = Vec::new();
+        let (mut best, ties) = (Vec::new(), self.kept(which) == Shortest::All);
         for first in firsts {
-            let Some(home) = self.meet(&mut back, [first.to, start], which, limit, first.edge)?
+            // Where one cycle will do, only a shorter one is worth finding.
+            let Some(within) = limit.checked_sub(usize::from(!ties && !best.is_empty())) else {
+                break;
+            };
+            let Some(home) = self.meet(&mut back, [first.to, start], which, within, first.edge)?
             else {
                 continue;
             };
@@ -226,9 +238,7 @@ impl<'c> Walker<'c, '_> {
                 best.clear();
                 limit = home.distance();
             }
-            if best.is_empty() || self.kept(which) == Shortest::All {
-                best.push((first.edge, home));
-            }
+            best.push((first.edge, home));
         }
         if best.is_empty() {
             return Ok(());
