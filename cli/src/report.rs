@@ -16,7 +16,8 @@ pub struct ReportArgs {
     /// The analyses to run [default: all]
     #[arg(value_name = "ANALYSIS", value_parser = PossibleValuesParser::new(Analysis::ALL.map(|one| one.name)))]
     only: Vec<String>,
-    /// The actor whose next targets are predicted [default: the one with the most candidates]
+    /// The actor whose next targets are predicted [default: the one whose malware has hit the
+    /// most targets new to it]
     #[arg(long, value_name = "NAME")]
     actor: Option<String>,
     /// The most rows of each analysis
