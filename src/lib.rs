@@ -28,10 +28,13 @@
 //! a graph database alone.
 
 mod analyses;
+pub mod curate;
 mod database;
 mod error;
+pub mod exchange;
 #[cfg(feature = "ingest")]
 pub mod ingest;
+pub mod insight;
 mod query;
 mod rows;
 mod threads;

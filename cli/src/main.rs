@@ -1,22 +1,29 @@
 //! The `quipu` command: its arguments, and how outcomes become exit codes.
 
 mod allocator;
-mod ingest;
+mod ask;
+mod collect;
+mod curate;
+mod exchange;
 mod model;
 mod output;
 mod query;
 mod repl;
-mod report;
 mod script;
+mod serve;
+mod site;
 mod terminal;
 mod upkeep;
+mod worker;
 
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use anyhow::{Result, anyhow};
+use anyhow::Result;
 use clap::{Parser, Subcommand};
-use quipu::{Database, Options};
+use quipu::Options;
+
+use crate::site::Site;
 
 const DEFAULT_DB: &str = "quipu.db";
 
@@ -33,9 +40,9 @@ Exit status: 0 if all was done, 1 if something failed, 2 for wrong usage.";
 #[derive(Parser)]
 #[command(name = "quipu", version, after_help = EXAMPLES)]
 struct Cli {
-    /// The database's directory
-    #[arg(long, global = true, env = "QUIPU_DB", default_value = DEFAULT_DB, value_name = "DIR")]
-    db: PathBuf,
+    /// The database's directory [default: quipu.db]
+    #[arg(long, global = true, env = "QUIPU_DB", value_name = "DIR")]
+    db: Option<PathBuf>,
     #[command(subcommand)]
     command: Command,
 }
@@ -44,23 +51,21 @@ struct Cli {
 enum Command {
     /// Make an empty database
     Init(upkeep::InitArgs),
-    /// Read reports into the graph, and print what was found
-    Ingest(ingest::IngestArgs),
-    /// Print what ingest would store, as JSON Lines, and write no database
-    Extract(ingest::IngestArgs),
-    /// Load CSV files with neo4j-admin headers
-    Import(upkeep::ImportArgs),
-    /// Run Cypher statements
-    Query(query::QueryArgs),
-    /// Open the interactive shell
-    Repl(query::SessionArgs),
-    /// Print the standard analyses, each with its query
-    Report(report::ReportArgs),
+    #[command(flatten)]
+    Collect(collect::Command),
+    #[command(flatten)]
+    Exchange(exchange::Command),
+    #[command(flatten)]
+    Ask(ask::Command),
+    #[command(flatten)]
+    Curate(curate::Command),
+    #[command(flatten)]
+    Serve(serve::Command),
+    #[command(flatten)]
+    Worker(worker::Command),
     /// Train, evaluate, fetch or time the tagger
     #[command(subcommand)]
     Model(model::ModelCommand),
-    /// Print the database's ontology, or the threat ontology if there is no database
-    Ontology,
     /// Verify every file of the database
     Check,
     /// Copy a consistent snapshot of the database, even while it is being written
@@ -99,35 +104,26 @@ fn main() -> ExitCode {
 
 fn run(Cli { db, command }: Cli) -> Result<()> {
     // An import uses each of its large buffers once.
-    if !matches!(command, Command::Import(_)) {
+    if !matches!(command, Command::Exchange(_)) {
         allocator::keep_freed_memory();
     }
-    let options =
-        Options::new().on_wait(|holder| terminal::note(format_args!("waiting for {holder}")));
-    let open = || open(&options, &db);
+    let site = Site {
+        is_named: db.is_some(),
+        path: db.unwrap_or_else(|| DEFAULT_DB.into()),
+        options: Options::new()
+            .on_wait(|holder| terminal::note(format_args!("waiting for {holder}"))),
+    };
     match command {
-        Command::Init(args) => upkeep::init(args, options, &db),
-        Command::Ingest(args) => ingest::ingest(args, options, &db),
-        Command::Extract(args) => ingest::extract(args),
-        Command::Import(args) => upkeep::import(args, &options, &db),
-        Command::Query(args) => query::run(args, open()?),
-        Command::Repl(args) => repl::run(args, open()?),
-        Command::Report(args) => report::run(args, &open()?),
+        Command::Init(args) => upkeep::init(args, site.options, &site.path),
+        Command::Collect(command) => command.run(site),
+        Command::Exchange(command) => command.run(site),
+        Command::Ask(command) => command.run(site),
+        Command::Curate(command) => command.run(site),
+        Command::Serve(command) => command.run(site),
+        Command::Worker(command) => command.run(site),
         Command::Model(command) => command.run(),
-        Command::Ontology => upkeep::ontology(&options, &db),
-        Command::Check => upkeep::check(&open()?),
-        Command::Backup { dir } => upkeep::backup(&open()?, &dir),
-        Command::Compact => Ok(open()?.compact()?),
+        Command::Check => upkeep::check(&site.open()?),
+        Command::Backup { dir } => upkeep::backup(&site.open()?, &dir),
+        Command::Compact => Ok(site.open()?.compact()?),
     }
-}
-
-fn open(options: &Options, path: &std::path::Path) -> Result<Database> {
-    options.open(path).map_err(|error| match error {
-        quipu::Error::Store(quipu::StoreError::NotFound(_)) => {
-            anyhow!(
-                "{error}: make one with `quipu ingest` or `quipu init`, or name another with --db"
-            )
-        }
-        other => other.into(),
-    })
 }

@@ -11,6 +11,7 @@ mod derive;
 mod edits;
 mod error;
 mod evidence;
+pub mod exchange;
 mod layout;
 mod names;
 mod ontology;

@@ -1,10 +1,16 @@
 //! The real binary, run in scratch directories.
 
+mod ask;
+mod curate;
+mod exchange;
+mod formats;
 mod ingest;
 mod model;
 mod query;
 mod repl;
+mod serve;
 mod upkeep;
+mod web;
 
 use std::io::Write;
 use std::path::PathBuf;

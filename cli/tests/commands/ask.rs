@@ -1,0 +1,1 @@
+//! `show`, `why`, `lookup`, `predict` and `report`.

@@ -1,0 +1,1 @@
+//! Corrections, forgetting and re-extraction.

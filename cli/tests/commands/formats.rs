@@ -1,0 +1,1 @@
+//! Document formats, archives and the parsing worker.

@@ -1,0 +1,1 @@
+//! URLs, feeds and `watch`.

@@ -1,0 +1,1 @@
+//! STIX, MISP, RDF and the other formats in which knowledge is exchanged.

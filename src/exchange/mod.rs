@@ -1,0 +1,1 @@
+//! Importing and exporting knowledge in the formats of the field.

@@ -1,0 +1,1 @@
+//! Answers to an analyst's questions: profiles, evidence, look-ups and predictions.
