@@ -1,1 +1,5 @@
-//! STIX, MISP, RDF and the other formats in which knowledge is exchanged.
+//! Reading and writing the formats of the field.
+
+mod error;
+
+pub use error::Error;
