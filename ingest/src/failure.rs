@@ -28,14 +28,23 @@ pub enum Cause {
     #[error("cannot be read: {0}")]
     Io(#[from] std::io::Error),
     /// It is of a kind that Quipu has no reader for.
-    #[error("is {0}; reports are read from PDF, HTML, text, Markdown and JSON Lines")]
+    #[error("is {0}; reports are read from PDF, HTML, DOCX, text, Markdown and JSON Lines")]
     Unsupported(&'static str),
     /// Its parser gave up.
     #[error("is damaged: {0}")]
     Damaged(String),
-    /// It is a PDF that does not open with an empty password.
+    /// It does not open with an empty password.
     #[error("is locked with a password")]
     Locked,
+    /// Its parser brought down the worker process, which ended as this says.
+    #[error("crashed its parser, or took more memory than that is allowed ({0})")]
+    Crashed(std::process::ExitStatus),
+    /// The worker process had not parsed it after this long.
+    #[error("was not parsed within the limit of {} seconds", .0.as_secs_f32())]
+    TimedOut(std::time::Duration),
+    /// The worker process could not be started, or did not answer as one.
+    #[error("was not parsed, since the worker process failed: {0}")]
+    Worker(std::io::Error),
     /// It is a PDF whose pages are pictures.
     #[error("has no text layer (a scan?); run it through OCR first")]
     Scanned,
@@ -63,6 +72,11 @@ impl Cause {
         }
         Ok(())
     }
+
+    /// A parser's complaint.
+    pub(crate) fn damaged(error: impl std::fmt::Display) -> Self {
+        Self::Damaged(error.to_string())
+    }
 }
 
 /// Something that a report's evidence lacks.
@@ -77,6 +91,13 @@ pub enum Warning {
     /// These pages of a PDF, counted from 1, are damaged.
     #[error("has pages whose text could not all be read: {0:?}")]
     UnreadPages(Vec<u32>),
+}
+
+impl Warning {
+    /// The warning about `pages`, if there are any.
+    pub(crate) fn of_unread_pages(pages: Vec<u32>) -> Vec<Self> {
+        Vec::from_iter((!pages.is_empty()).then_some(Self::UnreadPages(pages)))
+    }
 }
 
 thread_local! {

@@ -23,5 +23,5 @@ mod text;
 pub use failure::{Cause, Failure, Warning, panic_is_contained};
 pub use input::{Input, list_inputs};
 pub use pipeline::{Outcome, Tag, extract};
-pub use read::Document;
+pub use read::{Contents, Document, Raw, Reader, serve_worker};
 pub use report::Report;

@@ -1,11 +1,13 @@
 //! The sizes past which a source is refused.
 
-/// The bytes in a file, or in one line of JSON Lines.
+/// The bytes in a document's file, in a member of an archive, or in one line of JSON Lines.
 pub const SOURCE_BYTES: usize = 256 << 20;
 /// The bytes of text or HTML in one document.
 pub const TEXT_BYTES: usize = 32 << 20;
 /// The depth of elements in HTML or Markdown.
 pub const HTML_DEPTH: usize = 1_000;
+/// The bytes of XML that hold the text of a DOCX.
+pub const DOCX_XML_BYTES: usize = 256 << 20;
 /// The pages in a PDF.
 pub const PDF_PAGES: usize = 10_000;
 /// The bytes that one stream of a PDF unpacks to.
@@ -14,3 +16,13 @@ pub const PDF_STREAM_BYTES: usize = 16 << 20;
 pub const PDF_CONTENT_BYTES: usize = 512 << 20;
 /// The depth of forms within forms in a PDF.
 pub const PDF_FORM_DEPTH: usize = 16;
+/// The depth of archives within archives. A `.tar.gz` counts as two.
+pub const ARCHIVE_DEPTH: usize = 8;
+/// The members of an archive, with those of the archives in it.
+pub const ARCHIVE_MEMBERS: usize = 200_000;
+/// An archive may unpack to this many times its size, and [`SOURCE_BYTES`] more.
+pub const ARCHIVE_GROWTH: usize = 100;
+/// The seconds that a worker process has for one document, by default.
+pub const WORKER_SECONDS: u64 = 60;
+/// The bytes of memory that the `quipu` command's worker process may hold.
+pub const WORKER_BYTES: usize = 2_000 << 20;

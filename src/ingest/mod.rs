@@ -6,6 +6,7 @@ use std::ops::ControlFlow;
 use std::path::Path;
 
 pub use quipu_ingest::{Cause, Failure, Tag, Warning, panic_is_contained};
+pub use quipu_ingest::{Document, Reader, limits, serve_worker};
 use quipu_ingest::{Input, Outcome, list_inputs};
 use quipu_knowledge::{ReportEvidence, has_report, reports_from};
 

@@ -112,6 +112,15 @@ pub(super) fn tlp(text: &str) -> Option<Tlp> {
     seen.map(|(_, level)| level).max()
 }
 
+/// Whether a line could be a title, by its wording.
+pub(super) fn could_be_title(line: &str) -> bool {
+    !line.ends_with(['.', ':', '}'])
+        && line.matches(' ').count() >= 2
+        && line.len() < 150
+        && !crate::text::lines::starts_item(line)
+        && !line.to_ascii_lowercase().starts_with("by ")
+}
+
 /// `text` as a title, if it could be one.
 pub(super) fn title(text: &str) -> Option<String> {
     let title = crate::text::clean(text)

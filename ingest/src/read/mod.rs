@@ -1,27 +1,99 @@
 //! Reads a file's bytes as a document: clean text, with a title, a date and a marking.
 
+mod archive;
+mod contents;
+mod docx;
+mod format;
 mod html;
+mod json_lines;
 mod markdown;
 mod metadata;
 mod pdf;
 mod plain;
+mod worker;
 
-use std::borrow::Cow;
-use std::path::Path;
+use std::ffi::OsString;
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::Duration;
 
-use chardetng::{EncodingDetector, Iso2022JpDetection, Utf8Detection};
 use jiff::civil::Date;
 use quipu_knowledge::Tlp;
 use serde::Deserialize;
 
+pub use self::contents::{Contents, Raw};
+use self::format::Format;
+pub(crate) use self::format::has_extension;
+use self::worker::Workers;
+pub use self::worker::serve_worker;
 use crate::failure::contain;
-use crate::limits::TEXT_BYTES;
+use crate::limits::{TEXT_BYTES, WORKER_SECONDS};
 use crate::{Cause, Warning};
 
 pub(crate) const BYTE_ORDER_MARK: &[u8] = b"\xef\xbb\xbf";
 
 /// A web page under a PDF's name, with less text than this, is a server's error message.
 const ERROR_PAGE_BYTES: usize = 500;
+
+/// Turns bytes into a [`Document`]: by default in this process, or else in worker processes.
+///
+/// In process, depth and work are bounded by the [`limits`](crate::limits) and a parser's panic is
+/// caught. A worker also survives what those miss: a stack overflow, an abort or an endless loop
+/// costs the one document. Clones share their workers.
+#[derive(Clone, Debug)]
+pub struct Reader {
+    workers: Option<Arc<Workers>>,
+    time_limit: Duration,
+}
+
+impl Default for Reader {
+    fn default() -> Self {
+        Self {
+            workers: None,
+            time_limit: Duration::from_secs(WORKER_SECONDS),
+        }
+    }
+}
+
+impl Reader {
+    /// Parses all but plain text in processes of `program`, which calls [`serve_worker`] when it
+    /// is given `args`. `quipu worker` is such a command.
+    ///
+    /// A process starts when a document finds none idle, and ends with the last clone of this.
+    pub fn with_worker(
+        program: impl Into<PathBuf>,
+        args: impl IntoIterator<Item = impl Into<OsString>>,
+    ) -> Self {
+        let args = args.into_iter().map(Into::into).collect();
+        Self {
+            workers: Some(Arc::new(Workers::new(program.into(), args))),
+            ..Self::default()
+        }
+    }
+
+    /// Sets how long a worker has for one document.
+    #[must_use]
+    pub fn time_limit(self, time_limit: Duration) -> Self {
+        Self { time_limit, ..self }
+    }
+
+    /// Reads one document. Its content decides the format, then `content_type`, which is an HTTP
+    /// header's value, and then the extension of `name`.
+    pub fn read(
+        &self,
+        name: &str,
+        bytes: &[u8],
+        content_type: Option<&str>,
+    ) -> Result<Document, Cause> {
+        let (format, bytes) = format::recognise(name, bytes, content_type)?;
+        match &self.workers {
+            Some(workers) if format != Format::Text => {
+                workers.parse(format, name, &bytes, self.time_limit)
+            }
+            _ => Document::parse(format, name, &bytes),
+        }
+    }
+}
 
 /// A report's text, and what the report says of itself.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -40,59 +112,29 @@ pub struct Document {
 }
 
 impl Document {
-    /// Reads a PDF, an HTML page, Markdown or text. The content decides which, and then the
-    /// extension of `name`.
+    /// Reads a PDF, an HTML page, a DOCX, Markdown or text, in this process. The content decides
+    /// which, and then the extension of `name`.
     pub fn read(name: &str, bytes: &[u8]) -> Result<Self, Cause> {
-        let head = &bytes[..bytes.len().min(1024)];
-        let named_pdf = has_extension(name, &["pdf"]);
-        let mut document = if head.trim_ascii_start().starts_with(b"%PDF-")
-            || named_pdf && head.windows(5).any(|window| window == b"%PDF-")
+        Reader::default().read(name, bytes, None)
+    }
+
+    fn parse(format: Format, name: &str, bytes: &[u8]) -> Result<Self, Cause> {
+        let text = || str::from_utf8(bytes).map_err(Cause::damaged);
+        let mut document = contain(|| match format {
+            Format::Pdf => pdf::read(bytes),
+            Format::Docx => docx::read(bytes),
+            Format::Html => html::read(text()?),
+            Format::Markdown => markdown::read(text()?),
+            Format::Text => Ok(plain::read(text()?)),
+        })?;
+        if format == Format::Html
+            && has_extension(name, &["pdf"])
+            && document.text.len() < ERROR_PAGE_BYTES
         {
-            contain(|| pdf::read(bytes))?
-        } else {
-            refuse_other_formats(head)?;
-            Cause::check(bytes.len(), TEXT_BYTES, "bytes of text")?;
-            let text = decode(bytes);
-            let opening: String = text
-                .trim_start()
-                .chars()
-                .take(512)
-                .collect::<String>()
-                .to_lowercase();
-            let is_markup = opening.starts_with('<');
-            if text.chars().take(4096).filter(|&c| c < '\t').count() > 8 {
-                return Err(Cause::Unsupported(
-                    "a binary file, or UTF-16 with no byte-order mark",
-                ));
-            } else if has_extension(name, &["html", "htm", "xhtml"])
-                || is_markup
-                    && ["<!doctype html", "<html", "<head", "<body"]
-                        .iter()
-                        .any(|tag| opening.contains(tag))
-            {
-                let page = contain(|| html::read(&text))?;
-                if named_pdf && page.text.len() < ERROR_PAGE_BYTES {
-                    return Err(Cause::Damaged(
-                        "it is a short web page and no PDF (a failed download?)".into(),
-                    ));
-                }
-                page
-            } else if is_markup
-                && ["<?xml", "<rss", "<feed"]
-                    .iter()
-                    .any(|tag| opening.starts_with(tag))
-            {
-                return Err(Cause::Unsupported("XML"));
-            } else if has_extension(name, &["json"]) {
-                return Err(Cause::Unsupported("JSON"));
-            } else if has_extension(name, &["md", "markdown"]) {
-                markdown::read(&text)?
-            } else if named_pdf && !opening.is_empty() {
-                return Err(Cause::Damaged("it does not begin as a PDF does".into()));
-            } else {
-                plain::read(&text)
-            }
-        };
+            return Err(Cause::damaged(
+                "it is a short web page and no PDF (a failed download?)",
+            ));
+        }
         if !document.text.contains(char::is_alphanumeric) {
             return Err(Cause::Empty);
         }
@@ -153,37 +195,4 @@ fn given<T>(
     value
         .map(|value| parse(&value).ok_or_else(|| refuse(value)))
         .transpose()
-}
-
-pub(crate) fn has_extension(name: &str, extensions: &[&str]) -> bool {
-    let extension = Path::new(name).extension().unwrap_or_default();
-    extensions
-        .iter()
-        .any(|wanted| extension.eq_ignore_ascii_case(wanted))
-}
-
-fn refuse_other_formats(head: &[u8]) -> Result<(), Cause> {
-    const SIGNATURES: [(&[u8], &str); 7] = [
-        (b"PK\x03\x04", "a zip archive or an Office document"),
-        (b"\xd0\xcf\x11\xe0", "an Office document"),
-        (b"{\\rtf", "an RTF document"),
-        (b"\x1f\x8b", "a gzip archive"),
-        (b"\x89PNG", "a picture"),
-        (b"\xff\xd8\xff", "a picture"),
-        (b"GIF8", "a picture"),
-    ];
-    let format = SIGNATURES
-        .iter()
-        .find(|(signature, _)| head.starts_with(signature));
-    format.map_or(Ok(()), |(_, name)| Err(Cause::Unsupported(name)))
-}
-
-fn decode(bytes: &[u8]) -> Cow<'_, str> {
-    // The detector is slow, and would answer the same.
-    if let Ok(text) = str::from_utf8(bytes.strip_prefix(BYTE_ORDER_MARK).unwrap_or(bytes)) {
-        return text.into();
-    }
-    let mut detector = EncodingDetector::new(Iso2022JpDetection::Deny);
-    detector.feed(bytes, true);
-    detector.guess(None, Utf8Detection::Allow).decode(bytes).0
 }

@@ -14,21 +14,18 @@ pub(super) fn read(text: &str) -> Document {
         .title
         .clone()
         .or_else(|| underlined_heading(&text))
-        .or_else(|| {
-            let first = text.lines().next().filter(|line| {
-                !line.ends_with(['.', ':', '}'])
-                    && line.matches(' ').count() >= 2
-                    && !lines::starts_item(line)
-            });
-            first
-                .filter(|line| line.len() < 150 && !line.to_ascii_lowercase().starts_with("by "))
-                .and_then(metadata::title)
-        });
+        .or_else(|| opening_title(&text));
     with_title_line(Document {
         text,
         title,
         ..header
     })
+}
+
+/// The first line, if it looks like a title.
+pub(super) fn opening_title(text: &str) -> Option<String> {
+    let first = text.lines().next()?;
+    metadata::title(first).filter(|_| metadata::could_be_title(first))
 }
 
 fn underlined_heading(text: &str) -> Option<String> {
