@@ -62,6 +62,9 @@ pub enum Cause {
     /// It is a line of JSON Lines that does not describe a document.
     #[error("is not a JSON object with a \"text\": {0}")]
     BadLine(String),
+    /// It is a URL that was not fetched.
+    #[error(transparent)]
+    Web(#[from] crate::web::WebError),
 }
 
 impl Cause {
@@ -91,6 +94,9 @@ pub enum Warning {
     /// These pages of a PDF, counted from 1, are damaged.
     #[error("has pages whose text could not all be read: {0:?}")]
     UnreadPages(Vec<u32>),
+    /// It is a feed's entry, whose page was not fetched.
+    #[error("{0}; the feed's own text of it was taken")]
+    FeedText(crate::web::WebError),
 }
 
 impl Warning {

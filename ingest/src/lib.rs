@@ -19,6 +19,7 @@ mod read;
 mod report;
 mod statements;
 mod text;
+pub mod web;
 
 pub use failure::{Cause, Failure, Warning, panic_is_contained};
 pub use input::{Input, list_inputs};
