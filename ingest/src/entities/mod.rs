@@ -4,7 +4,6 @@ pub mod aliases;
 mod cues;
 mod names;
 mod observables;
-mod refang;
 mod spelling;
 mod terms;
 

@@ -4,9 +4,9 @@ use std::net::{Ipv4Addr, Ipv6Addr};
 use std::ops::Range;
 use std::sync::LazyLock;
 
+use quipu_knowledge::vocabulary::{self, Refanged};
 use regex::Regex;
 
-use super::refang::Refanged;
 use super::{Claims, Found, Label, stands_alone};
 use crate::text::pattern;
 
@@ -82,13 +82,7 @@ fn urls(text: &str) -> impl Iterator<Item = (Match, Match)> {
             Err(_) => return None,
         };
         covered = all.end() + path_length(&text[all.end()..], all.len());
-        // A password stays out of the name, which is shown and shared.
-        let rest = text[host.end()..covered].replace(['\r', '\n'], "");
-        let url = format!(
-            "{}://{}{rest}",
-            parts[1].to_ascii_lowercase(),
-            host.as_str().to_ascii_lowercase()
-        );
+        let url = vocabulary::url(&text[all.start()..covered].replace(['\r', '\n'], ""))?;
         Some((
             (all.start()..covered, Label::Url, url),
             (host.range(), label, name),

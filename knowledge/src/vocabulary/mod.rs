@@ -1,7 +1,13 @@
-//! The canonical names of sectors and places, and the ways in which reports spell them.
+//! The canonical names of sectors, places and indicators, and the ways in which reports spell them.
+
+mod identifiers;
+mod refang;
 
 use std::collections::HashMap;
 use std::sync::LazyLock;
+
+pub use identifiers::{identify, url};
+pub use refang::Refanged;
 
 /// One spelling of a sector or a place.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
