@@ -31,7 +31,8 @@ pub struct Throughput {
     pub load_seconds: f64,
 }
 
-/// Times `passes` passes over the sentences, after a short warm-up. The model needs no head.
+/// Times `passes` passes over the sentences at full depth, after a short warm-up. The model needs
+/// no head.
 pub fn measure_throughput(
     options: &TaggerOptions,
     sentences: &[&str],
@@ -39,7 +40,7 @@ pub fn measure_throughput(
     progress: &dyn Fn(&Download),
 ) -> Result<Throughput> {
     let started = Instant::now();
-    let tagger = Tagger::load_any(options, progress)?;
+    let tagger = Tagger::load_any(options, progress)?.at_full_depth();
     let load_seconds = started.elapsed().as_secs_f64();
     tagger.tag(&sentences[..sentences.len().min(WARM_UP_SENTENCES)])?;
 

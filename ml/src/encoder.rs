@@ -44,7 +44,7 @@ impl Batch {
     }
 
     pub fn len(&self) -> usize {
-        self.ids.len()
+        self.sequences.last().map_or(0, |last| last.end)
     }
 }
 
@@ -111,6 +111,41 @@ pub const HEAD: &str = "head";
 pub const WORDS: &str = "embeddings.words";
 pub const POSITIONS: &str = "embeddings.positions";
 pub const SHAPES: &str = "embeddings.shapes";
+/// What the names of the exits' weights begin with.
+pub const EXITS: &str = "exits.";
+/// The width of an exit's hidden layer.
+pub const EXIT_FEATURES: usize = 64;
+
+/// A small network that says, from the input of a layer, whether a token may yet be a name.
+pub struct Exit<W: Weights> {
+    widen: W::Linear,
+    score: W::Linear,
+}
+
+impl<W: Weights> Exit<W> {
+    /// The names of its two linear layers.
+    pub fn layers(depth: usize) -> [String; 2] {
+        ["widen", "score"].map(|part| format!("{EXITS}{depth}.{part}"))
+    }
+
+    pub fn load(weights: &W, depth: usize) -> Result<Self> {
+        let [widen, score] = Self::layers(depth);
+        Ok(Self {
+            widen: weights.linear(&widen)?,
+            score: weights.linear(&score)?,
+        })
+    }
+
+    /// A number for each token. A sequence needs the later layers if any of its own is above 0.
+    pub fn scores<'w, O: Ops<'w, Weights = W>>(
+        &'w self,
+        ops: &O,
+        hidden: &O::Rows,
+    ) -> Result<O::Rows> {
+        let features = ops.linear(&self.widen, hidden, Activation::Gelu)?;
+        ops.linear(&self.score, &features, Activation::Identity)
+    }
+}
 
 struct Layer<W: Weights> {
     qkv: W::Linear,
@@ -161,20 +196,49 @@ impl<W: Weights> Encoder<W> {
 
     /// Each token's tag logits, for the batch that `ops` holds.
     pub fn forward<'w, O: Ops<'w, Weights = W>>(&'w self, ops: &O) -> Result<O::Rows> {
+        let hidden = (0..self.depth()).try_fold(self.embed(ops)?, |hidden, depth| {
+            self.layer(depth, ops, &hidden)
+        })?;
+        self.logits(ops, hidden)
+    }
+
+    /// The number of layers.
+    pub fn depth(&self) -> usize {
+        self.layers.len()
+    }
+
+    /// The input of the first layer.
+    pub fn embed<'w, O: Ops<'w, Weights = W>>(&'w self, ops: &O) -> Result<O::Rows> {
+        let embedded = ops.embed(&self.embeddings)?;
+        ops.drop_out(ops.normalise(&self.embedding_norm, embedded, None)?)
+    }
+
+    /// The output of one layer.
+    pub fn layer<'w, O: Ops<'w, Weights = W>>(
+        &'w self,
+        depth: usize,
+        ops: &O,
+        hidden: &O::Rows,
+    ) -> Result<O::Rows> {
         use Activation::{Gelu, Identity};
 
-        let embedded = ops.embed(&self.embeddings)?;
-        let mut hidden = ops.drop_out(ops.normalise(&self.embedding_norm, embedded, None)?)?;
-        for layer in &self.layers {
-            let context = ops.attend(ops.linear(&layer.qkv, &hidden, Identity)?, self.heads)?;
-            let update = ops.drop_out(ops.linear(&layer.attended, &context, Identity)?)?;
-            hidden = ops.normalise(&layer.attention_norm, update, Some(&hidden))?;
+        let layer = &self.layers[depth];
+        let context = ops.attend(ops.linear(&layer.qkv, hidden, Identity)?, self.heads)?;
+        let update = ops.drop_out(ops.linear(&layer.attended, &context, Identity)?)?;
+        let hidden = ops.normalise(&layer.attention_norm, update, Some(hidden))?;
 
-            let wide = ops.linear(&layer.widen, &hidden, Gelu)?;
-            let update = ops.drop_out(ops.linear(&layer.narrow, &wide, Identity)?)?;
-            hidden = ops.normalise(&layer.output_norm, update, Some(&hidden))?;
-        }
-        ops.linear(&self.head, &ops.drop_out(hidden)?, Identity)
+        let wide = ops.linear(&layer.widen, &hidden, Gelu)?;
+        let update = ops.drop_out(ops.linear(&layer.narrow, &wide, Identity)?)?;
+        ops.normalise(&layer.output_norm, update, Some(&hidden))
+    }
+
+    /// Each token's tag logits, from the output of the last layer.
+    pub fn logits<'w, O: Ops<'w, Weights = W>>(
+        &'w self,
+        ops: &O,
+        hidden: O::Rows,
+    ) -> Result<O::Rows> {
+        ops.linear(&self.head, &ops.drop_out(hidden)?, Activation::Identity)
     }
 }
 

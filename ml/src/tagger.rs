@@ -7,7 +7,7 @@ use candle_core::DType;
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
-use crate::cpu::{self, Prepared};
+use crate::cpu::{self, Descent, Prepared};
 use crate::encoder::{Batch, Dropouts, Encoder};
 use crate::model::{self, Description, Download, Model, Source};
 use crate::tags::TagSet;
@@ -111,7 +111,7 @@ pub struct TokenLogits {
 
 enum Backend {
     Cpu {
-        encoder: Box<Encoder<Prepared>>,
+        encoder: Box<Descent>,
         int8: bool,
     },
     Gpu {
@@ -123,7 +123,7 @@ enum Backend {
 
 impl Backend {
     fn cpu(prepared: Prepared, int8: bool) -> Result<(Self, Description)> {
-        let encoder = Box::new(Encoder::load(&prepared, &prepared.description.dimensions)?);
+        let encoder = Box::new(Descent::load(&prepared)?);
         Ok((Self::Cpu { encoder, int8 }, prepared.description))
     }
 
@@ -160,22 +160,30 @@ impl Backend {
         ))
     }
 
-    /// Enough tokens to repay reading the weights; on a CPU, few enough to stay in its cache.
-    fn batch_tokens(&self) -> usize {
+    /// The tokens of one job, when there are `total` to do.
+    fn batch_tokens(&self, total: usize) -> usize {
         match self {
-            Self::Cpu { .. } => 256,
+            // Large enough to fill a part after most have left, while every thread still has work.
+            Self::Cpu { .. } => (total / (3 * rayon::current_num_threads()))
+                .clamp(cpu::PART_TOKENS, 8 * cpu::PART_TOKENS),
             Self::Gpu { .. } => 32_768,
         }
     }
 
-    fn forward(&self, batch: &Batch) -> Result<Vec<f32>> {
+    /// The logits of each sequence's tokens; none for one that an exit found to name nothing.
+    fn forward(&self, batch: &Batch) -> Result<Vec<Vec<f32>>> {
         match self {
-            Self::Cpu { encoder, .. } => encoder.forward(&cpu::Pass(batch)),
+            Self::Cpu { encoder, .. } => encoder.run(batch),
             Self::Gpu {
                 encoder, device, ..
             } => {
                 let pass = tensor::Pass::new(batch, device, Dropouts::default())?;
-                Ok(tensor::floats(&encoder.forward(&pass)?)?)
+                let logits = tensor::floats(&encoder.forward(&pass)?)?;
+                let width = logits.len() / batch.len();
+                let rows = batch.sequences.iter();
+                Ok(rows
+                    .map(|rows| logits[rows.start * width..rows.end * width].to_vec())
+                    .collect())
             }
         }
     }
@@ -259,6 +267,20 @@ impl Tagger {
         }
     }
 
+    /// Runs every layer on every sentence. By default, on a CPU, a sentence leaves the encoder as
+    /// soon as it is clear that it names nothing.
+    pub fn at_full_depth(mut self) -> Self {
+        if let Backend::Cpu { encoder, .. } = &mut self.backend {
+            encoder.close_exits();
+        }
+        self
+    }
+
+    /// Whether it runs on a GPU, which wants many more sentences at a time.
+    pub fn is_on_gpu(&self) -> bool {
+        matches!(self.backend, Backend::Gpu { .. })
+    }
+
     /// The labels that its spans can have.
     pub fn labels(&self) -> &[Arc<str>] {
         &self.tags.labels
@@ -277,7 +299,8 @@ impl Tagger {
         self.answer(sentences, |sentence, logits| self.spans(sentence, logits))
     }
 
-    /// The logits of each sentence, for comparing with another runtime.
+    /// The logits of each sentence, for comparing with another runtime
+    /// [at full depth](Self::at_full_depth).
     pub fn logits(&self, sentences: &[&str]) -> Result<Vec<TokenLogits>> {
         self.answer(sentences, |sentence, logits| TokenLogits {
             ids: sentence.pieces.iter().map(|piece| piece.id).collect(),
@@ -306,6 +329,7 @@ impl Tagger {
         texts: &[&str],
         read: impl Fn(&Sentence, &[&[f32]]) -> T + Sync,
     ) -> Result<Vec<T>> {
+        let outside = self.tags.outside_logits();
         let mut answers = Vec::with_capacity(texts.len());
         for texts in texts.chunks(GROUP_SENTENCES) {
             let sentences = texts.par_iter().map(|text| self.tokenizer.encode(text));
@@ -317,7 +341,7 @@ impl Tagger {
                     let pieces = &sentences[*sentence].pieces[window.seen.clone()];
                     batch.push(self.tokenizer.sequence(pieces));
                 }
-                Ok((self.backend.forward(&batch)?, batch))
+                self.backend.forward(&batch)
             };
             let outputs: Vec<_> = match self.backend {
                 Backend::Cpu { .. } => batches.par_iter().with_max_len(1).map(run).collect(),
@@ -327,15 +351,13 @@ impl Tagger {
 
             let mut rows: Vec<Vec<&[f32]>> = sentences
                 .iter()
-                .map(|sentence| vec![&[][..]; sentence.pieces.len()])
+                .map(|sentence| vec![&outside[..]; sentence.pieces.len()])
                 .collect();
-            for (windows, (logits, batch)) in batches.iter().zip(&outputs) {
-                let width = logits.len() / batch.len();
-                for ((sentence, window), sequence) in windows.iter().zip(&batch.sequences) {
-                    for piece in window.owned.clone() {
-                        let row = sequence.start + window.row_of(piece);
-                        rows[*sentence][piece] = &logits[row * width..][..width];
-                    }
+            let answered = batches.iter().flatten().zip(outputs.iter().flatten());
+            for ((sentence, window), logits) in answered.filter(|(_, logits)| !logits.is_empty()) {
+                let width = logits.len() / window.tokens();
+                for piece in window.owned.clone() {
+                    rows[*sentence][piece] = &logits[window.row_of(piece) * width..][..width];
                 }
             }
             answers.par_extend(
@@ -360,10 +382,11 @@ impl Tagger {
             );
         }
         windows.sort_by_key(|(_, window)| std::cmp::Reverse(window.tokens()));
+        let total = windows.iter().map(|(_, window)| window.tokens()).sum();
         crate::encoder::deal(
             windows,
             |(_, window)| window.tokens(),
-            self.backend.batch_tokens(),
+            self.backend.batch_tokens(total),
         )
     }
 }

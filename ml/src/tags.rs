@@ -63,6 +63,18 @@ impl TagSet {
         self.labels.iter().position(|known| &**known == label)
     }
 
+    /// The logits of a word that is surely no name.
+    pub fn outside_logits(&self) -> Vec<f32> {
+        let logit = |&tag| if tag == Tag::Outside { 30.0 } else { 0.0 };
+        self.tags.iter().map(logit).collect()
+    }
+
+    /// The probability that a word with these logits is part of a name.
+    pub fn probability_of_name(&self, logits: &[f32]) -> f32 {
+        let labels = 0..self.labels.len();
+        labels.map(|label| self.probability_of(label, logits)).sum()
+    }
+
     /// The likeliest names in a sentence, from each word's logits.
     pub fn decode(&self, logits: &[&[f32]]) -> Vec<Run> {
         let mut runs: Vec<Run> = Vec::new();

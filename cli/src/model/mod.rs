@@ -38,13 +38,16 @@ pub struct ModelArgs {
     /// The model's arithmetic; auto is int8 on a CPU that gains from it
     #[arg(long, value_enum, default_value = "auto")]
     precision: PrecisionArg,
+    /// Run every layer on every sentence, even one that plainly names nothing
+    #[arg(long)]
+    full_depth: bool,
     /// How many threads to use [default: one for each core]
     #[arg(long, value_name = "N")]
     pub threads: Option<NonZeroUsize>,
 }
 
 impl ModelArgs {
-    fn options(&self) -> TaggerOptions {
+    pub fn options(&self) -> TaggerOptions {
         TaggerOptions {
             model: self.model.clone().filter(|model| !model.is_empty()),
             device: match self.device {
@@ -63,7 +66,12 @@ impl ModelArgs {
 
     /// Loads the tagger, with a progress bar if its encoder must be downloaded.
     pub fn load_tagger(&self) -> Result<Tagger> {
-        Ok(Tagger::load(&self.options(), &download_bar())?)
+        let tagger = Tagger::load(&self.options(), &download_bar())?;
+        Ok(if self.full_depth {
+            tagger.at_full_depth()
+        } else {
+            tagger
+        })
     }
 
     fn on_threads(&self, work: impl FnOnce() -> Result<()> + Send) -> Result<()> {
@@ -76,8 +84,8 @@ impl ModelArgs {
 }
 
 /// Shows a download once one starts: as a bar on a terminal, and as a line in any case.
-fn download_bar() -> impl Fn(&Download) {
-    let bar = std::cell::OnceCell::new();
+pub fn download_bar() -> impl Fn(&Download) + Send + Sync {
+    let bar = std::sync::OnceLock::new();
     move |download| {
         let bar = bar.get_or_init(|| {
             eprintln!("Downloading the encoder {} (once).", download.model);
@@ -163,7 +171,11 @@ impl BenchArgs {
         let options = self.model.options();
         let speed = model::measure_throughput(&options, &sentences, self.repeats, &download_bar())?;
         if let Some(path) = &self.logits {
-            let answers = self.model.load_tagger()?.logits(&sentences)?;
+            let answers = self
+                .model
+                .load_tagger()?
+                .at_full_depth()
+                .logits(&sentences)?;
             let lines = answers
                 .iter()
                 .map(|answer| Ok(serde_json::to_string(answer)? + "\n"));

@@ -2,9 +2,11 @@
 
 pub mod attention;
 pub mod dense;
+mod descent;
 mod prepared;
 pub mod simd;
 
+pub use descent::{Descent, PART_TOKENS};
 pub use prepared::Prepared;
 
 use attention::Attention;

@@ -1,7 +1,8 @@
 //! The file that holds what training changed in an encoder.
 //!
 //! It is a safetensors file. A tensor with a parameter's name replaces that parameter, and a pair
-//! `LAYER.up`, `LAYER.down` adds `upᵀ × down` to `LAYER.weight`. The header carries a [`Card`].
+//! `LAYER.up`, `LAYER.down` adds `upᵀ × down` to `LAYER.weight`. Tensors under `exits.` are new
+//! weights. The header carries a [`Card`].
 
 use std::path::Path;
 
@@ -10,12 +11,12 @@ use serde::{Deserialize, Serialize};
 
 use super::files::{read_header, read_tensors, tensor_file};
 use super::{Model, Parameters};
-use crate::encoder::HEAD;
+use crate::encoder::{EXIT_FEATURES, EXITS, HEAD};
 use crate::{Error, Result};
 
 pub const ADAPTER_FILE: &str = "adapter.safetensors";
 
-const FORMAT: u32 = 1;
+const FORMAT: u32 = 2;
 
 /// What an adapter fits, and what it answers.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -97,6 +98,19 @@ impl Adapter {
             .iter()
             .filter(|(name, _)| !name.ends_with(".down"))
         {
+            if name.starts_with(EXITS) {
+                let shape: &[usize] = match name.splitn(3, '.').nth(2) {
+                    Some("widen.weight") => &[EXIT_FEATURES, dimensions.width],
+                    Some("widen.bias") => &[EXIT_FEATURES],
+                    Some("score.weight") => &[1, EXIT_FEATURES],
+                    _ => &[1],
+                };
+                let fitting = (tensor.dims() == shape).then(|| tensor.clone());
+                model
+                    .parameters
+                    .insert(name.clone(), fitting.ok_or_else(|| misfit(name))?);
+                continue;
+            }
             let layer = name.strip_suffix(".up");
             let target = layer.map_or_else(|| name.clone(), |layer| format!("{layer}.weight"));
             let old = model

@@ -9,7 +9,7 @@ use super::Recipe;
 use super::vary::Variation;
 use crate::Result;
 use crate::corpus::{Corpus, Example};
-use crate::encoder::deal;
+use crate::encoder::{Batch, deal};
 use crate::tags::{Tag, TagSet};
 use crate::text::{Piece, Tokenizer};
 
@@ -18,6 +18,16 @@ pub struct Sequence {
     pub pieces: Vec<Piece>,
     /// The row of each word's first piece, and for each tag whether the word may have it.
     pub targets: Vec<(usize, Vec<bool>)>,
+}
+
+impl Sequence {
+    pub fn batch(sequences: &[Self]) -> Batch {
+        let mut batch = Batch::default();
+        for sequence in sequences {
+            batch.push(sequence.pieces.iter().copied());
+        }
+        batch
+    }
 }
 
 pub struct Sampler<'a> {
@@ -99,7 +109,7 @@ impl<'a> Sampler<'a> {
         Ok(by_tokens.into_iter().flat_map(by_count).collect())
     }
 
-    fn encode(&self, corpus: &Corpus, example: &Example) -> Result<Vec<Sequence>> {
+    pub fn encode(&self, corpus: &Corpus, example: &Example) -> Result<Vec<Sequence>> {
         let sentence = self.tokenizer.encode(&example.text)?;
         // An unmarked word may still have a label that this corpus does not always mark.
         let may_go_unmarked = |tag: Tag| match tag {

@@ -10,7 +10,7 @@ use super::loss::focal_loss;
 use super::network::Network;
 use super::optimiser::AdamW;
 use crate::cpu::simd;
-use crate::encoder::{Batch, Dropouts, HEAD, POSITIONS, WORDS, deal};
+use crate::encoder::{Dropouts, HEAD, POSITIONS, WORDS, deal};
 use crate::model::{Model, Parameters, matrix_layer};
 use crate::{Error, Result};
 
@@ -91,9 +91,7 @@ impl<'a> Learner<'a> {
         words: usize,
         seeds: Rng,
     ) -> Result<(f64, Vec<Vec<f32>>)> {
-        let mut batch = Batch::default();
-        part.iter()
-            .for_each(|sequence| batch.push(sequence.pieces.iter().copied()));
+        let batch = Sequence::batch(part);
         let recipe = self.recipe;
         let dropouts = Dropouts {
             hidden: recipe.hidden_dropout,
@@ -126,12 +124,7 @@ impl<'a> Learner<'a> {
 /// What is trained, and where it starts.
 pub fn starting_values(model: &Model, tags: usize, recipe: &Recipe) -> Result<Parameters> {
     let mut rng = Rng::with_seed(recipe.seed);
-    let mut random = |rows: usize, inputs: usize, bound: f32| {
-        let values = (0..rows * inputs)
-            .map(|_| (2.0 * rng.f32() - 1.0) * bound)
-            .collect();
-        Tensor::from_vec(values, (rows, inputs), &Device::Cpu)
-    };
+    let mut random = |rows, inputs, bound| random_matrix(rows, inputs, bound, &mut rng);
     let mut values = Parameters::new();
     for (name, tensor) in &model.parameters {
         let is_large_table = name == WORDS || name == POSITIONS;
@@ -154,4 +147,14 @@ pub fn starting_values(model: &Model, tags: usize, recipe: &Recipe) -> Result<Pa
         random(tags, model.description.dimensions.width, 0.03)?,
     );
     Ok(values)
+}
+
+/// Values drawn evenly from `-bound` to `bound`.
+pub fn random_matrix(rows: usize, inputs: usize, bound: f32, rng: &mut Rng) -> Result<Tensor> {
+    let values = (0..rows * inputs).map(|_| (2.0 * rng.f32() - 1.0) * bound);
+    Ok(Tensor::from_vec(
+        values.collect(),
+        (rows, inputs),
+        &Device::Cpu,
+    )?)
 }

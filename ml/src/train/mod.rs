@@ -1,6 +1,7 @@
 //! Trains an adapter, or a whole encoder, on labelled sentences.
 
 mod draw;
+mod exits;
 #[cfg(test)]
 mod gradient_tests;
 mod judge;
@@ -185,6 +186,15 @@ pub fn train(
         if progress(TrainEvent::Epoch(&epoch)).is_break() {
             return Ok(epochs);
         }
+    }
+    if recipe.exit_loss > 0.0 {
+        let path = options.output.join(ADAPTER_FILE);
+        let mut adapter = Adapter::read(&model::map(&path)?, &path)?;
+        let model = adapter.apply(base, &path)?;
+        adapter
+            .tensors
+            .extend(exits::train_exits(model, &tags, recipe, &sampler, &dev)?);
+        model::write_whole(&path, &adapter.to_bytes()?)?;
     }
     let record = serde_json::json!({ "recipe": recipe, "epochs": epochs });
     model::write_whole(

@@ -83,6 +83,8 @@ pub struct Recipe {
     pub oversample: f64,
     /// Whether to choose, on dev, how sure the model must be before it names something.
     pub calibrate: bool,
+    /// The share of the named words on dev that early exits may lose; 0 trains no exits.
+    pub exit_loss: f64,
     /// The share of sentences shown in Title Case, as headings are.
     pub title_case: f64,
     /// For each label, the share of its names that are swapped for others, so that the model
@@ -123,6 +125,7 @@ impl Default for Recipe {
             focal_gamma: 0.0,
             oversample: 1.0,
             calibrate: true,
+            exit_loss: 0.0,
             title_case: 0.0,
             rename: BTreeMap::new(),
             invent: BTreeMap::new(),
@@ -218,9 +221,10 @@ impl Recipe {
             (
                 fraction(self.warm_up)
                     && fraction(self.weight_decay)
+                    && fraction(self.exit_loss)
                     && fraction(self.hidden_dropout.into())
                     && fraction(self.attention_dropout.into()),
-                "warm_up, weight_decay and the dropouts must be from 0 to below 1",
+                "warm_up, weight_decay, exit_loss and the dropouts must be from 0 to below 1",
             ),
             (self.focal_gamma >= 0.0, "focal_gamma must not be negative"),
             (

@@ -191,6 +191,11 @@ impl<'a> Tape<'a> {
         gradients.variables
     }
 
+    /// Rows that come from elsewhere, and take no gradient.
+    pub fn input(&self, values: Vec<f32>) -> Rows {
+        self.record(values, |_, _| {})
+    }
+
     fn record(
         &self,
         values: Vec<f32>,
