@@ -6,7 +6,8 @@ use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
 
 use quipu_engine::{self as engine, Graph, Schema};
-use quipu_knowledge as knowledge;
+pub use quipu_knowledge::Stored;
+use quipu_knowledge::{self as knowledge, Arrival, Catalogue, ImportEvidence, Tlp};
 
 use crate::query::Target;
 use crate::threads::Threads;
@@ -127,17 +128,6 @@ pub(crate) struct Shared {
     ontology: Mutex<Option<Arc<Ontology>>>,
 }
 
-/// What storing a report did.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Stored {
-    /// The report is new.
-    Added,
-    /// The report took the place of the one that its source held before.
-    Replaced,
-    /// The graph had the same content already.
-    Unchanged,
-}
-
 impl Database {
     /// Makes a database with the threat ontology. [`Options`] has the other ways.
     pub fn create(path: impl AsRef<Path>) -> Result<Self> {
@@ -194,6 +184,21 @@ impl Database {
         self.store_report(&evidence.sha256, Some(evidence), Some(&evidence.source))
     }
 
+    /// Stores what some imports say, and what follows from it: all of them, or on any error none.
+    /// Each takes the place of an older one with its `id`. A `marking` applies on top of their own.
+    pub fn add_imports(
+        &self,
+        imports: &[ImportEvidence],
+        marking: Option<Tlp>,
+    ) -> Result<Vec<Stored>> {
+        self.change_evidence(|tx, ontology| knowledge::add_imports(tx, ontology, imports, marking))
+    }
+
+    /// The names that imports and the analyst have given, which guide extraction.
+    pub fn catalogue(&self) -> Result<Catalogue> {
+        self.snapshot()?.catalogue()
+    }
+
     /// Loads CSV files with `neo4j-admin` headers: all of them, or on any error nothing.
     pub fn import_csv(&self, files: &[PathBuf], options: &CsvOptions) -> Result<Imported> {
         Ok(self
@@ -246,6 +251,18 @@ impl Database {
         Ok(ontology.ok_or(knowledge::Error::TakesNoReports)?)
     }
 
+    /// Runs a change of evidence in a transaction of its own.
+    pub(crate) fn change_evidence<T>(
+        &self,
+        change: impl FnOnce(&mut engine::Transaction, &Ontology) -> Result<T, knowledge::Error>,
+    ) -> Result<T> {
+        let mut tx = self.0.store.begin()?;
+        let ontology = self.ontology_for_reports(&tx)?;
+        let outcome = change(&mut tx, &ontology)?;
+        self.0.threads.run(|| tx.commit())?;
+        Ok(outcome)
+    }
+
     /// Adds a report, if its evidence is given, and removes the others that `replacing` held.
     pub(crate) fn store_report(
         &self,
@@ -253,30 +270,18 @@ impl Database {
         evidence: Option<&knowledge::ReportEvidence>,
         replacing: Option<&str>,
     ) -> Result<Stored> {
-        let mut tx = self.0.store.begin()?;
-        let ontology = self.ontology_for_reports(&tx)?;
-        let mut stored = Stored::Unchanged;
-        // Adding comes first, so that the entities of both versions keep their nodes.
-        if let Some(evidence) = evidence
-            && knowledge::add_report(&mut tx, &ontology, evidence)?
-        {
-            stored = Stored::Added;
-        }
-        let earlier = replacing
-            .map(|source| knowledge::reports_from(&tx, source))
-            .transpose()?;
-        for earlier in earlier
-            .iter()
-            .flatten()
-            .filter(|earlier| *earlier != sha256)
-        {
-            knowledge::remove_report(&mut tx, &ontology, earlier)?;
-            stored = Stored::Replaced;
-        }
-        if stored != Stored::Unchanged {
-            tx.commit()?;
-        }
-        Ok(stored)
+        let arrival = Arrival {
+            source: replacing
+                .or(evidence.map(|evidence| &*evidence.source))
+                .unwrap_or_default(),
+            sha256,
+            evidence,
+            replaces: replacing.is_some(),
+            marking: None,
+        };
+        let stored =
+            self.change_evidence(|tx, ontology| knowledge::add_reports(tx, ontology, &[arrival]))?;
+        Ok(stored[0].unwrap_or(Stored::Unchanged))
     }
 }
 

@@ -21,6 +21,9 @@ pub enum Error {
     /// A report's evidence, or a write that would become the analyst's, was refused.
     #[error(transparent)]
     Evidence(knowledge::Error),
+    /// A file could not be imported, or an export could not be written.
+    #[error(transparent)]
+    Exchange(#[from] quipu_knowledge::exchange::Error),
     /// The tagger could not be loaded or run.
     #[cfg(feature = "ingest")]
     #[error(transparent)]

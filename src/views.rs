@@ -1,6 +1,9 @@
 //! The two ways to run several queries together: a snapshot and a transaction.
 
+use std::sync::Arc;
+
 use quipu_engine::{self as engine, Graph};
+use quipu_knowledge::{self as knowledge, Catalogue, Tlp, Withheld};
 
 use crate::query::Target;
 use crate::{Cypher, Database, Error, Query, Result};
@@ -8,8 +11,8 @@ use crate::{Cypher, Database, Error, Query, Result};
 /// An unchanging, read-only view of a database. Holding one stops no writer.
 #[derive(Clone)]
 pub struct Snapshot {
-    database: Database,
-    graph: engine::Snapshot,
+    pub(crate) database: Database,
+    pub(crate) graph: engine::Snapshot,
 }
 
 impl Snapshot {
@@ -25,6 +28,24 @@ impl Snapshot {
     /// Counts the nodes of each label and the relationships of each type.
     pub fn census(&self) -> Result<Census> {
         Census::of(&self.graph)
+    }
+
+    /// The names that imports and the analyst have given, which guide extraction.
+    pub fn catalogue(&self) -> Result<Catalogue> {
+        Ok(match self.database.ontology_of(&self.graph)? {
+            Some(ontology) => Catalogue::read(&self.graph, &ontology)?,
+            None => Catalogue::default(),
+        })
+    }
+
+    /// The graph as it would be without the evidence that is marked more strictly than `level`,
+    /// and how much that leaves out. Nothing is written, and no writer waits.
+    pub fn permitted(&self, level: Tlp) -> Result<(Snapshot, Withheld)> {
+        let Some(ontology) = self.database.ontology_of(&self.graph)? else {
+            return Ok((self.clone(), Withheld::default()));
+        };
+        let (graph, withheld) = knowledge::permitted(&self.graph, &ontology, level)?;
+        Ok((Self::new(self.database.clone(), graph), withheld))
     }
 }
 
@@ -65,6 +86,15 @@ impl Transaction {
     /// Counts the nodes of each label and the relationships of each type.
     pub fn census(&self) -> Result<Census> {
         Census::of(self.open.as_ref().ok_or(Error::Aborted)?)
+    }
+
+    /// The graph as the transaction sees it now, with its writes.
+    pub fn snapshot(&self) -> Result<Snapshot> {
+        let graph: &Graph = self.open.as_ref().ok_or(Error::Aborted)?;
+        Ok(Snapshot::new(
+            self.database.clone(),
+            Arc::new(graph.clone()),
+        ))
     }
 
     /// Makes the writes durable. In a database that takes reports they are recorded as the

@@ -1,6 +1,7 @@
 //! The write transaction: checks each write, applies it and records it for the log.
 
 use std::ops::Deref;
+use std::sync::Arc;
 
 use crate::catalog::{Definitions, Space};
 use crate::codec::MAX_DEPTH;
@@ -40,7 +41,7 @@ pub enum Change {
 ///
 /// It derefs to a [`Graph`] that has its writes. A write that is refused changes no node or edge.
 pub struct Transaction {
-    writer: Writer,
+    backing: Backing,
     /// The log record so far. Once it outgrows the log it is only measured.
     record: Vec<u8>,
     discarded_bytes: u64,
@@ -51,19 +52,54 @@ pub struct Transaction {
     redefined: bool,
 }
 
+/// Where a transaction's writes go.
+enum Backing {
+    Database(Writer),
+    /// Nowhere but into a private copy of `before`.
+    Draft {
+        before: Snapshot,
+        graph: Snapshot,
+    },
+}
+
 impl Deref for Transaction {
     type Target = Graph;
 
     #[inline]
     fn deref(&self) -> &Graph {
-        &self.writer.view.graph
+        match &self.backing {
+            Backing::Database(writer) => &writer.view.graph,
+            Backing::Draft { graph, .. } => graph,
+        }
     }
 }
 
 impl Transaction {
     pub(crate) fn new(writer: Writer) -> Self {
+        Self::backed_by(Backing::Database(writer))
+    }
+
+    /// Starts a transaction on a private copy of a snapshot. It takes no lock, writes no file and
+    /// cannot be committed; [`Transaction::into_snapshot`] gives its result.
+    pub fn draft(snapshot: &Snapshot) -> Self {
+        Self::backed_by(Backing::Draft {
+            before: Arc::clone(snapshot),
+            graph: Arc::clone(snapshot),
+        })
+    }
+
+    /// The graph with this transaction's writes, none of which is committed.
+    pub fn into_snapshot(mut self) -> Result<Snapshot> {
+        self.validate()?;
+        Ok(match self.backing {
+            Backing::Database(writer) => Arc::clone(&writer.view.graph),
+            Backing::Draft { graph, .. } => graph,
+        })
+    }
+
+    fn backed_by(backing: Backing) -> Self {
         Self {
-            writer,
+            backing,
             record: Vec::new(),
             discarded_bytes: 0,
             changes: Vec::new(),
@@ -254,7 +290,10 @@ impl Transaction {
 
     /// The graph as it was when the transaction began, with the same positions.
     pub fn before(&self) -> Result<Snapshot> {
-        self.writer.database.snapshot()
+        match &self.backing {
+            Backing::Database(writer) => writer.database.snapshot(),
+            Backing::Draft { before, .. } => Ok(Arc::clone(before)),
+        }
     }
 
     /// Checks what single writes cannot: that nodes changed since the last call have a label and
@@ -294,7 +333,7 @@ impl Transaction {
         }
         self.validated = self.changes.len();
         if self.unvalidated {
-            self.writer.graph_mut().unvalidated = false;
+            self.graph_mut().unvalidated = false;
         }
         Ok(())
     }
@@ -302,24 +341,38 @@ impl Transaction {
     /// Makes the writes durable, then visible. On an error none of them stay.
     pub fn commit(mut self) -> Result<()> {
         self.validate()?;
-        if self.redefined && self.lacks_index() {
-            self.writer.compact(0)
+        let needs_index = self.redefined && self.lacks_index();
+        let Backing::Database(writer) = &mut self.backing else {
+            return Err(Error::Invalid("a draft cannot be committed".into()));
+        };
+        if needs_index {
+            writer.compact(0)
         } else if self.discarded_bytes > 0 {
-            self.writer.checkpoint(self.discarded_bytes)
+            writer.checkpoint(self.discarded_bytes)
         } else if self.record.is_empty() {
             Ok(())
         } else {
-            self.writer.append(&self.record)
+            writer.append(&self.record)
+        }
+    }
+
+    #[inline]
+    fn graph_mut(&mut self) -> &mut Graph {
+        match &mut self.backing {
+            Backing::Database(writer) => writer.graph_mut(),
+            Backing::Draft { graph, .. } => Arc::make_mut(graph),
         }
     }
 
     fn apply(&mut self, op: Op) {
-        op.encode(&mut self.record);
-        if self.discarded_bytes > 0 || !self.writer.fits_log(self.record.len() as u64) {
-            self.discarded_bytes += self.record.len() as u64;
-            self.record.clear();
+        if let Backing::Database(writer) = &self.backing {
+            op.encode(&mut self.record);
+            if self.discarded_bytes > 0 || !writer.fits_log(self.record.len() as u64) {
+                self.discarded_bytes += self.record.len() as u64;
+                self.record.clear();
+            }
         }
-        let graph = self.writer.graph_mut();
+        let graph = self.graph_mut();
         graph.unvalidated = true;
         op.apply(graph);
     }

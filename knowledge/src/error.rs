@@ -24,6 +24,9 @@ pub enum Error {
         /// The other entity's name.
         holder: String,
     },
+    /// A text is no TLP level.
+    #[error("{0:?} is no TLP level: use clear, green, amber, amber+strict or red")]
+    UnknownMarking(String),
     /// Stored evidence does not have the layout that Quipu writes.
     #[error("a stored {0} is malformed")]
     Malformed(&'static str),

@@ -210,9 +210,18 @@ impl Database {
 fn initialise(directory: &dyn Directory, prepare: impl FnOnce() -> Result<Manifest>) -> Result<()> {
     let first_log = log_name(FIRST_GENERATION);
     let check_vacant = || {
-        // What an interrupted creation or a file manager leaves is not in the way.
+        // What an interrupted creation, an ingest or a file manager leaves is not in the way.
         let harmless = |name: &String| {
-            [WRITER, QUEUE, DRAFT, &first_log, ".DS_Store", "lost+found"].contains(&&**name)
+            [
+                WRITER,
+                QUEUE,
+                DRAFT,
+                &first_log,
+                "ledger",
+                ".DS_Store",
+                "lost+found",
+            ]
+            .contains(&&**name)
         };
         let vacant = directory.list().at(directory.path())?.iter().all(harmless)
             && matches!(read_manifest(directory), Err(Error::NotFound(_)));

@@ -378,6 +378,15 @@ impl Graph {
         Ok(edges)
     }
 
+    /// A view that lacks some edges. Positions stay as they are, and nothing is written.
+    pub fn without_edges(&self, edges: impl IntoIterator<Item = Edge>) -> Self {
+        let mut view = self.clone();
+        for edge in edges {
+            op::Op::DeleteEdge(edge).apply(&mut view);
+        }
+        view
+    }
+
     #[inline]
     pub(crate) fn bound(&self, owner: Owner) -> u32 {
         self.recent_start[owner as usize].0
