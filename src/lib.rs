@@ -61,10 +61,12 @@ pub mod cypher {
     };
 }
 
-/// The parts of an ontology, and a report's evidence.
+/// The parts of an ontology, the evidence of reports and imports, and the catalogue.
 pub mod knowledge {
+    pub use quipu_engine::Value as Property;
     pub use quipu_knowledge::{
-        EntityType, Error, Matching, Mention, OntologyError, Relation, ReportEvidence, Statement,
-        Tlp, fold_name,
+        Authority, Catalogue, EntityType, Error, ImportEvidence, ImportedEntity, ImportedFact,
+        KnownName, Matching, Mention, OntologyError, RejectedName, Relation, ReportEvidence, Role,
+        Statement, Title, Tlp, Withheld, fold_name,
     };
 }

@@ -2,8 +2,10 @@
 
 use quipu_knowledge::ReportEvidence;
 use quipu_ml::Span;
+use serde::Serialize;
 
-use crate::entities::{self, Found};
+pub use crate::entities::Gazetteer;
+use crate::entities::{self, Found, Label};
 use crate::text::language;
 use crate::text::sentences::{self, Sentence};
 use crate::{Document, Warning, statements};
@@ -61,14 +63,30 @@ impl Report {
         sha256: String,
         spans: impl IntoIterator<Item = &'a [Span]>,
     ) -> ReportEvidence {
+        self.into_evidence_with(source, sha256, spans, &Gazetteer::default())
+    }
+
+    /// The same, with the names of a catalogue.
+    pub fn into_evidence_with<'a>(
+        self,
+        source: String,
+        sha256: String,
+        spans: impl IntoIterator<Item = &'a [Span]>,
+        gazetteer: &Gazetteer,
+    ) -> ReportEvidence {
         let text = &self.document.text;
         let tagged = self.prose().zip(spans).flat_map(|(sentence, spans)| {
             spans
                 .iter()
                 .filter_map(|span| Found::from_span(text, sentence, span))
         });
-        let mut mentions =
-            entities::find_mentions(text, &self.sentences, &self.observables, tagged.collect());
+        let mut mentions = entities::find_mentions(
+            text,
+            &self.sentences,
+            &self.observables,
+            tagged.collect(),
+            gazetteer,
+        );
         let triples = statements::find(text, &self.sentences, &mut mentions);
         let entities = mentions
             .into_iter()
@@ -97,4 +115,43 @@ impl Report {
     fn prose(&self) -> impl Iterator<Item = &Sentence> {
         self.sentences.iter().filter(|sentence| sentence.is_prose)
     }
+}
+
+/// A sentence with its names marked: a line of a corpus for training a tagger.
+#[derive(Debug, Serialize)]
+pub struct MarkedSentence<'a> {
+    doc: &'a str,
+    text: &'a str,
+    entities: Vec<Mark<'a>>,
+}
+
+#[derive(Debug, Serialize)]
+struct Mark<'a> {
+    start: usize,
+    end: usize,
+    label: &'a str,
+}
+
+/// The sentences of a report that a tagger would see, with the mentions that it could learn.
+pub fn marked_sentences(evidence: &ReportEvidence) -> Vec<MarkedSentence<'_>> {
+    let report = Report::new(Document::from_text(evidence.text.clone()));
+    let mentions = &evidence.entities;
+    let marked = report.prose().map(|Sentence { range, .. }| {
+        let first = mentions.partition_point(|mention| mention.start < range.start);
+        let within = mentions[first..]
+            .iter()
+            .take_while(|mention| mention.end <= range.end);
+        let learnable = within.filter(|mention| Label::tagged(&mention.label).is_some());
+        let marks = learnable.map(|mention| Mark {
+            start: mention.start - range.start,
+            end: mention.end - range.start,
+            label: &mention.label,
+        });
+        MarkedSentence {
+            doc: &evidence.sha256,
+            text: &evidence.text[range.clone()],
+            entities: marks.collect(),
+        }
+    });
+    marked.collect()
 }

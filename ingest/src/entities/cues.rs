@@ -15,7 +15,7 @@ const BY_WORDING: f32 = 0.75;
 /// The weight, beside the tagger's confidence, of a noun that says what a name is, and of a role
 /// that suggests it.
 const TELLING: f32 = 1.0;
-const SUGGESTIVE: f32 = 0.7;
+pub(super) const SUGGESTIVE: f32 = 0.7;
 
 /// The weight of the label of the next name in a list.
 const NEIGHBOURLY: f32 = 0.25;
@@ -295,6 +295,16 @@ pub(super) fn hint(tokens: &[Token<'_>], index: usize, next: &str) -> Option<Hin
             label,
             weight: SUGGESTIVE,
         })
+}
+
+/// Whether `tokens[index]` has only words in lower case and marks around it, within a sentence.
+pub(super) fn stands_out(tokens: &[Token<'_>], index: usize) -> bool {
+    let is_plain = |token: &Token<'_>| {
+        !token
+            .text
+            .starts_with(|c: char| c.is_uppercase() || c.is_numeric())
+    };
+    index > 1 && is_plain(&tokens[index - 1]) && tokens.get(index + 1).is_some_and(is_plain)
 }
 
 /// Whether the words `after` a name make it a company's, a flaw's, a cited source's or a

@@ -2,6 +2,7 @@
 
 pub mod aliases;
 mod cues;
+mod gazetteer;
 mod names;
 mod observables;
 mod spelling;
@@ -13,9 +14,13 @@ use std::ops::Range;
 use quipu_knowledge::Mention;
 use quipu_ml::Span;
 
+pub use self::gazetteer::Gazetteer;
 pub use self::observables::find as find_observables;
 use crate::text::sentences::Sentence;
 use crate::text::tokens::{Token, tokenize};
+
+/// How many bytes from a technique's id its title may stand.
+const TITLE_REACH: usize = 60;
 
 /// An entity label of the threat ontology.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -39,6 +44,19 @@ pub enum Label {
 impl Label {
     /// The labels of threats, whose names only the model can know.
     pub const NAMED: [Self; 4] = [Self::ThreatActor, Self::Malware, Self::Tool, Self::Campaign];
+
+    /// The label that has this name in the ontology, if it is one that a tagger gives.
+    pub fn tagged(name: &str) -> Option<Self> {
+        let mut labels = Self::NAMED
+            .into_iter()
+            .chain([Self::Target, Self::Location]);
+        labels.find(|label| label.as_str() == name)
+    }
+
+    /// The same, if it is one of [`Self::NAMED`].
+    fn named(name: &str) -> Option<Self> {
+        Self::tagged(name).filter(|label| label.is_named())
+    }
 
     /// Its name in the ontology.
     pub fn as_str(self) -> &'static str {
@@ -98,10 +116,7 @@ impl Found {
 
     /// Places the tagger's span in the text, if its label is one of ours.
     pub fn from_span(text: &str, sentence: &Sentence, span: &Span) -> Option<Self> {
-        let mut labels = Label::NAMED
-            .into_iter()
-            .chain([Label::Target, Label::Location]);
-        let label = labels.find(|label| label.as_str() == &*span.label)?;
+        let label = Label::tagged(&span.label)?;
         let spelling = text[sentence.range.clone()].get(span.start..span.end)?;
         let start = sentence.range.start + span.start;
         Some(Self::new(
@@ -110,6 +125,11 @@ impl Found {
             String::new(),
             span.confidence,
         ))
+    }
+
+    /// Whether it is a technique by its id, which leaves no doubt, and not by its title.
+    pub fn is_technique_id(&self) -> bool {
+        self.label == Label::Technique && self.confidence == 1.0
     }
 
     pub fn into_mention(self) -> Mention {
@@ -164,6 +184,7 @@ pub fn find_mentions(
     sentences: &[Sentence],
     observables: &[Found],
     tagged: Vec<Found>,
+    gazetteer: &Gazetteer,
 ) -> Vec<Found> {
     if sentences.is_empty() {
         return observables.to_vec();
@@ -174,13 +195,22 @@ pub fn find_mentions(
         .cloned()
         .for_each(|found| claims.claim(found));
     let (threats, others) = tagged.into_iter().partition(|found| found.label.is_named());
-    names::claim(text, sentences, threats, &mut claims);
+    let (listed, titles) = gazetteer.find(text, sentences);
+    names::claim(text, sentences, threats, listed, gazetteer, &mut claims);
+    for title in titles {
+        // Beside an id, a title only repeats it, or names its parent.
+        let near = text.floor_char_boundary(title.range.start.saturating_sub(TITLE_REACH));
+        let mut neighbours = claims.0.range(near..title.range.end + TITLE_REACH);
+        if !neighbours.any(|(_, found)| found.is_technique_id()) {
+            claims.claim(title);
+        }
+    }
     terms::claim(text, sentences, others, &mut claims);
 
-    let named = claims
-        .0
-        .into_values()
-        .filter(|found| found.label < Label::Technique);
+    let named = claims.0.into_values().filter(|found| {
+        found.label < Label::Technique
+            || found.label == Label::Technique && !found.is_technique_id()
+    });
     let mut mentions: Vec<_> = observables.iter().cloned().chain(named).collect();
     mentions.sort_by_key(|found| found.range.start);
     mentions

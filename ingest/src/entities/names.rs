@@ -9,7 +9,8 @@ use std::ops::Range;
 use aho_corasick::{AhoCorasick, AhoCorasickKind, MatchKind};
 
 use super::cues::{self, Hint};
-use super::spelling::{canonical, key, tidy};
+use super::gazetteer::{Gazetteer, Known};
+use super::spelling::{canonical, is_everyday, key, tidy};
 use super::{Claims, Found, Label, is_in_identifier, stands_alone};
 use crate::text::sentences::Sentence;
 use crate::text::tokens::Token;
@@ -23,6 +24,8 @@ const LONG_REPORT_SENTENCES: usize = 30;
 /// that makes it something else.
 const PASSED_OVER: f32 = 0.15;
 const BYSTANDER: f32 = 2.0;
+/// The confidence of an everyday word that the catalogue lists and the wording bears out.
+const LISTED_AND_WORDED: f32 = 0.75;
 
 /// One place where a proposed name is written.
 struct Occurrence {
@@ -35,12 +38,29 @@ struct Occurrence {
     company: Vec<Hint>,
     /// What this place counts against its being a name.
     doubt: f32,
+    /// Whether its capital is its own: not a sentence's, a heading's or a longer name's.
+    stands_out: bool,
 }
 
 /// Claims every mention of a threat.
-pub(super) fn claim(text: &str, sentences: &[Sentence], tagged: Vec<Found>, claims: &mut Claims) {
-    let proposals = propose(text, sentences, tagged, claims);
-    let places = places(text, &proposals, claims);
+pub(super) fn claim(
+    text: &str,
+    sentences: &[Sentence],
+    tagged: Vec<Found>,
+    listed: Vec<Found>,
+    gazetteer: &Gazetteer,
+    claims: &mut Claims,
+) {
+    let (listed, everyday): (Vec<_>, Vec<_>) =
+        listed.into_iter().partition(|found| found.confidence > 0.0);
+    let proposals = propose(text, sentences, tagged, listed, claims);
+    let mut places = places(text, &proposals, claims);
+    for place in everyday
+        .into_iter()
+        .filter(|place| claims.is_free(&place.range))
+    {
+        places.claim(place);
+    }
     let mut names = BTreeMap::<String, Vec<Occurrence>>::new();
     for occurrence in read_around(text, sentences, &places) {
         names
@@ -53,33 +73,55 @@ pub(super) fn claim(text: &str, sentences: &[Sentence], tagged: Vec<Found>, clai
     } else {
         LEAST_SUPPORT
     };
-    names
-        .values()
-        .flat_map(|occurrences| settle(text, occurrences, least))
-        .for_each(|found| claims.claim(found));
+    for (key, occurrences) in &names {
+        for found in settle(text, occurrences, gazetteer.known(key), least) {
+            if !gazetteer.is_rejected(key, found.label) {
+                claims.claim(found);
+            }
+        }
+    }
 }
 
-/// The spans that the tagger or a rule takes for names, in order and without overlaps.
-fn propose(text: &str, sentences: &[Sentence], tagged: Vec<Found>, taken: &Claims) -> Vec<Found> {
+/// The spans that the tagger, the catalogue or a rule takes for names, in order and without overlaps.
+fn propose(
+    text: &str,
+    sentences: &[Sentence],
+    tagged: Vec<Found>,
+    listed: Vec<Found>,
+    taken: &Claims,
+) -> Vec<Found> {
     let prose = || sentences.iter().filter(|sentence| sentence.is_prose);
     let mut proposals = Claims(taken.0.clone());
-    let tagged = tagged
+    let tagged: Vec<_> = tagged
         .into_iter()
         .flat_map(|found| split_at_slashes(text, found))
-        .filter_map(|found| tidy(text, found));
+        .filter_map(|found| tidy(text, found))
+        .collect();
+    // The catalogue knows where a name ends better than a tagger that saw a part of it.
+    let (longer, listed): (Vec<_>, Vec<_>) = listed.into_iter().partition(|name| {
+        let first = tagged.partition_point(|found| found.range.end <= name.range.start);
+        tagged.get(first).is_none_or(|found| {
+            found.range.start > name.range.start || found.range.end < name.range.end
+        })
+    });
+    let is_whole = |name: &Found| text[name.range.clone()].contains([' ', '-', '.']);
+    let (longer, lone): (Vec<_>, Vec<_>) = longer.into_iter().partition(is_whole);
     // A campaign may be named after its actor; any other span yields to a name known by its form.
-    let (campaigns, rest): (Vec<_>, Vec<_>) = tagged.partition(|found| {
+    let (campaigns, rest): (Vec<_>, Vec<_>) = tagged.into_iter().partition(|found| {
         found.label == Label::Campaign && text[found.range.clone()].contains(' ')
     });
-    campaigns
+    longer
         .into_iter()
+        .chain(campaigns)
         .chain(cues::designators(text))
         .for_each(|found| proposals.claim(found));
     for sentence in prose().filter(|sentence| text[sentence.range.clone()].contains("Operation ")) {
         cues::operations(&proposals.tokens(text, sentence))
             .for_each(|found| proposals.claim(found));
     }
-    rest.into_iter().for_each(|found| proposals.claim(found));
+    for found in rest.into_iter().chain(lone).chain(listed) {
+        proposals.claim(found);
+    }
     for sentence in prose() {
         let introduced = cues::introduced(&proposals.tokens(text, sentence), &proposals);
         for found in introduced.into_iter().filter_map(|found| tidy(text, found)) {
@@ -206,6 +248,7 @@ fn read_around(text: &str, sentences: &[Sentence], places: &Claims) -> Vec<Occur
                 hint,
                 company,
                 doubt,
+                stands_out: cues::stands_out(&tokens, index),
             });
         }
     }
@@ -213,16 +256,26 @@ fn read_around(text: &str, sentences: &[Sentence], places: &Claims) -> Vec<Occur
 }
 
 /// The mentions of one name, or none if the report does not bear it out.
-fn settle(text: &str, occurrences: &[Occurrence], least_support: f32) -> Vec<Found> {
+fn settle(
+    text: &str,
+    occurrences: &[Occurrence],
+    known: Option<Known>,
+    least_support: f32,
+) -> Vec<Found> {
     let spelling = |occurrence: &Occurrence| &text[occurrence.range.clone()];
     let is_lower = |occurrence: &&Occurrence| {
         !spelling(occurrence).contains(|c: char| c.is_uppercase() || c.is_ascii_digit())
     };
-    // In lower case it may be an ordinary word, so there only the tagger can vouch for it.
-    let counted: Vec<_> = occurrences
+    // In lower case, or as an everyday word, it may be no name; so each place must vouch for it.
+    let is_everyday = occurrences
         .iter()
-        .filter(|occurrence| !is_lower(occurrence) || occurrence.proposal.is_some())
-        .collect();
+        .all(|occurrence| is_everyday(spelling(occurrence)));
+    let is_vouched_for = |occurrence: &&Occurrence| {
+        let is_worded =
+            occurrence.stands_out || occurrence.hint.is_some() || !occurrence.company.is_empty();
+        occurrence.proposal.is_some() || !is_lower(occurrence) && (!is_everyday || is_worded)
+    };
+    let counted: Vec<_> = occurrences.iter().filter(is_vouched_for).collect();
     let (mut tagged, mut hinted) = ([0.0_f32; Label::NAMED.len()], [0.0_f32; Label::NAMED.len()]);
     let (mut best, mut support) = (0.0_f32, 0.0);
     for occurrence in &counted {
@@ -236,12 +289,21 @@ fn settle(text: &str, occurrences: &[Occurrence], least_support: f32) -> Vec<Fou
             support += hint.weight / 2.0;
         }
     }
+    let listed = known.unwrap_or_default().votes;
+    if known.is_some() && best == 0.0 {
+        let is_borne_out = |label: usize| listed[label] > 0.0 && hinted[label] >= cues::SUGGESTIVE;
+        if (0..listed.len()).any(is_borne_out) {
+            (best, support) = (LISTED_AND_WORDED, support + LISTED_AND_WORDED);
+        }
+    }
     // The tagger repeats its mistake at every mention, so its later votes count for less.
-    let votes: [f32; Label::NAMED.len()] =
-        std::array::from_fn(|label| tagged[label].min(tagged[label].sqrt()) + hinted[label]);
-    let is_designated = counted
-        .iter()
-        .any(|occurrence| cues::is_designator(spelling(occurrence)));
+    let votes: [f32; Label::NAMED.len()] = std::array::from_fn(|label| {
+        tagged[label].min(tagged[label].sqrt()) + hinted[label] + listed[label]
+    });
+    let is_certain = known.is_some() && !is_everyday
+        || counted
+            .iter()
+            .any(|occurrence| cues::is_designator(spelling(occurrence)));
     let winner = Label::NAMED
         .into_iter()
         .max_by(|&a, &b| votes[a as usize].total_cmp(&votes[b as usize]));
@@ -252,8 +314,8 @@ fn settle(text: &str, occurrences: &[Occurrence], least_support: f32) -> Vec<Fou
     let doubt: f32 = occurrences.iter().map(|occurrence| occurrence.doubt).sum();
     let is_never_capitalised = counted.iter().all(is_lower);
     if best == 0.0
-        || !is_designated && support < least_support + doubt
-        || is_never_capitalised && label != Label::Tool && best < 0.9
+        || !is_certain && support < least_support + doubt
+        || is_never_capitalised && label != Label::Tool && best < 0.9 && !is_certain
     {
         return Vec::new();
     }

@@ -114,12 +114,23 @@ fn word_after<'a>(text: &'a str, range: &Range<usize>) -> &'a str {
         .unwrap_or(after.len())]
 }
 
+/// Whether a word has a meaning of its own, as "Play" and "DNS" have, and "Emotet" has not.
+pub(super) fn is_everyday(word: &str) -> bool {
+    let has_hump =
+        word.contains(char::is_lowercase) && word.chars().skip(1).any(char::is_uppercase);
+    word.len() <= 3
+        || !word.contains(char::is_alphabetic)
+        || lexicon::is_product(word)
+        || !lexicon::classes(word).is_empty()
+        || !has_hump && lexicon::is_english(word)
+}
+
 /// What spellings of one name have in common: "Lazarus Group" is "Lazarus".
 pub(super) fn key(spelling: &str) -> String {
     fold_name(without_kind(spelling))
 }
 
-fn without_kind(spelling: &str) -> &str {
+pub(super) fn without_kind(spelling: &str) -> &str {
     let bare = spelling.rsplit_once(' ').filter(|(_, last)| {
         lexicon::classes(last).has(Class::ACTOR | Class::MALWARE)
             && !last.eq_ignore_ascii_case("loader")

@@ -152,7 +152,9 @@ impl<'a> Topic<'a> {
             for (_, named) in reading.named() {
                 if named.acts() {
                     user = Some(named);
-                } else if let (Label::Technique, Some(user)) = (named.label, user) {
+                } else if let Some(user) = user
+                    && reading.mentions[named.mention].is_technique_id()
+                {
                     facts.add(reading.number, user, Link::Uses, named, LISTED);
                 }
             }

@@ -100,6 +100,18 @@ pub fn data_lines(file: &str) -> impl Iterator<Item = &str> {
     file.lines().filter(|line| !line.starts_with("# "))
 }
 
+/// Whether a dictionary of everyday words and proper names has this one, in any letter case.
+pub fn is_english(word: &str) -> bool {
+    static ENGLISH: LazyLock<Vec<&str>> = LazyLock::new(|| {
+        let lines = data_lines(include_str!("../../data/english.txt"));
+        lines.flat_map(str::split_ascii_whitespace).collect()
+    });
+    let word = word.to_lowercase();
+    let stems = ["", "s", "ed", "d", "ing", "er", "r"].map(|ending| word.strip_suffix(ending));
+    let mut stems = stems.into_iter().flatten();
+    stems.any(|stem| ENGLISH.binary_search(&stem).is_ok())
+}
+
 static WORDS: LazyLock<FxHashMap<Vec<u8>, Class>> = LazyLock::new(|| {
     let mut words = FxHashMap::<_, Class>::default();
     let mut class = Class::default();

@@ -80,6 +80,7 @@ pub fn relations(reading: &Reading<'_>, focus: &Focus<'_>, facts: &mut Facts<'_>
                 (Link::Uses, rules.named_in_the_passive())
             }
             Label::Campaign => (Link::Uses, rules.conductors()),
+            Label::Technique => (Link::Uses, rules.practitioners()),
             Label::Vulnerability => (Link::Uses, rules.exploiters()),
             Label::Target | Label::Location => (Link::Targets, rules.attackers()),
             _ => continue,

@@ -1,4 +1,5 @@
-//! Who uses or delivers a malware or a tool, and who exploits a vulnerability.
+//! Who uses or delivers a malware or a tool, who practises a technique, and who exploits a
+//! vulnerability.
 
 use super::{Rules, STATED, SUGGESTED, Subjects, with_strength};
 use crate::entities::Label;
@@ -103,6 +104,27 @@ impl Rules<'_> {
             ));
         }
         subjects
+    }
+
+    /// Who practises a technique.
+    pub(super) fn practitioners(&self) -> Subjects {
+        let Self { reading, index, .. } = *self;
+        let (verbs, blockers) = (
+            Class::USE | Class::CONDUCT,
+            Class::DEFENCE | Class::REPORTER,
+        );
+        let means = reading
+            .before(index)
+            .take(3)
+            .find(|(_, token)| token.is("via through for"));
+        let verb = governor(reading, index, verbs, blockers).or(means.map(|(at, _)| at));
+        let mut found = verb
+            .and_then(|verb| agents(reading, verb))
+            .unwrap_or_default();
+        if let Some(verb) = following_verb(reading, index, verbs).filter(|_| !self.is_denied()) {
+            found.extend(self.passive_agents(verb));
+        }
+        with_strength(found, STATED)
     }
 
     /// Who exploits a vulnerability.
