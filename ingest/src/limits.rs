@@ -11,8 +11,15 @@ pub const DOCX_XML_BYTES: usize = 256 << 20;
 /// The pages in a PDF.
 pub const PDF_PAGES: usize = 10_000;
 /// The bytes that one stream of a PDF unpacks to.
-pub const PDF_STREAM_BYTES: usize = 16 << 20;
-/// The bytes of page content in a PDF, where a form counts each time that it is drawn.
+pub const PDF_STREAM_BYTES: usize = 64 << 20;
+/// The objects in a PDF.
+pub const PDF_OBJECTS: usize = 2_000_000;
+/// The depth of arrays and dictionaries in one object of a PDF.
+pub const PDF_OBJECT_DEPTH: usize = 64;
+/// The operators that place or show text on one page of a PDF.
+pub const PDF_PAGE_OPERATORS: usize = 500_000;
+/// The work of reading a PDF, in bytes of page content. A form counts each time that it is drawn,
+/// and text, fonts and objects count for more than their size.
 pub const PDF_CONTENT_BYTES: usize = 512 << 20;
 /// The depth of forms within forms in a PDF.
 pub const PDF_FORM_DEPTH: usize = 16;

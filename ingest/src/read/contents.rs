@@ -1,8 +1,10 @@
 //! Finds the documents in a source: itself, its lines, or the members of the archives in it.
 
 use std::fs::File;
-use std::io::{self, BufRead, BufReader, Cursor, Read, Seek};
+use std::io::{self, BufRead, BufReader, Cursor, Read, Seek, SeekFrom};
 use std::path::Path;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use flate2::read::MultiGzDecoder;
 
@@ -36,6 +38,9 @@ pub struct Contents {
     /// What is being read, each within the one before it.
     open: Vec<Level>,
     allowance: Allowance,
+    /// The place in the source, and its size unless it is a stream.
+    position: Arc<AtomicU64>,
+    size: Option<u64>,
 }
 
 struct Level {
@@ -81,6 +86,8 @@ impl Contents {
         Self {
             open: vec![level],
             allowance: Allowance::for_archive_of(0),
+            position: Arc::default(),
+            size: None,
         }
     }
 
@@ -88,6 +95,12 @@ impl Contents {
     pub fn is_collection(&self) -> bool {
         let first = self.open.first();
         first.is_some_and(|level| !matches!(level.content, Content::Document(_)))
+    }
+
+    /// How much of the source has been read, from 0 to 1. It stays 0 for a stream.
+    pub fn share(&self) -> f64 {
+        let share = |size: u64| self.position.load(Relaxed) as f64 / size.max(1) as f64;
+        self.size.map_or(0.0, share).min(1.0)
     }
 
     /// Whether the next document may have to wait for whoever writes the stream.
@@ -99,7 +112,10 @@ impl Contents {
         let mut contents = Self {
             open: Vec::new(),
             allowance: Allowance::for_archive_of(size.unwrap_or(SOURCE_BYTES as u64)),
+            position: Arc::default(),
+            size,
         };
+        let file = file.map(|file| Box::new(Tracked(file, contents.position.clone())) as _);
         contents.enter(source, 0, file, size);
         contents
     }
@@ -226,6 +242,23 @@ impl Iterator for Contents {
                 is_json_line: false,
             });
         }
+    }
+}
+
+/// A file that tells how far it has been read.
+struct Tracked(Box<dyn Seekable>, Arc<AtomicU64>);
+
+impl Read for Tracked {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        let count = self.0.read(buffer)?;
+        self.1.fetch_add(count as u64, Relaxed);
+        Ok(count)
+    }
+}
+
+impl Seek for Tracked {
+    fn seek(&mut self, to: SeekFrom) -> io::Result<u64> {
+        self.0.seek(to).inspect(|&at| self.1.store(at, Relaxed))
     }
 }
 

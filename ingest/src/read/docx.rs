@@ -9,7 +9,7 @@ use zip::ZipArchive;
 use super::archive::zip_failure;
 use super::contents::stream_failure;
 use super::format::decode;
-use super::{Document, metadata, plain};
+use super::{Document, dates, marking, plain, titles};
 use crate::Cause;
 use crate::limits::{DOCX_XML_BYTES, TEXT_BYTES};
 use crate::text::{clean, lines::squeeze};
@@ -43,15 +43,15 @@ pub(super) fn read(bytes: &[u8]) -> Result<Document, Cause> {
 
     let properties = package.xml("docProps/core.xml").unwrap_or_default();
     let property = |name| element_text(&properties, name);
-    let stored_title = property("title").and_then(|title| metadata::title(&title));
-    let title = (body.title.and_then(|title| metadata::title(&title)))
+    let stored_title = property("title").and_then(|title| titles::tidy(&title));
+    let title = (body.title.and_then(|title| titles::tidy(&title)))
         .or_else(|| stored_title.clone().filter(|title| text.contains(title)))
-        .or_else(|| body.heading.and_then(|(_, text)| metadata::title(&text)))
+        .or_else(|| body.heading.and_then(|(_, text)| titles::tidy(&text)))
         .or_else(|| plain::opening_title(&text))
         .or(stored_title);
     Ok(Document {
-        published: metadata::dateline(&text).or_else(|| metadata::dateline(&margins)),
-        tlp: metadata::tlp(&margins),
+        published: dates::dateline(&text).or_else(|| dates::dateline(&margins)),
+        tlp: marking::strictest(&margins),
         title,
         text,
         warnings: Vec::new(),
@@ -223,7 +223,7 @@ impl Body {
             if paragraph.is_title {
                 let title = self.title.get_or_insert_default();
                 title.extend([text, " "]);
-            } else if paragraph.size > largest && metadata::could_be_title(text) {
+            } else if paragraph.size > largest && titles::is_plausible(text) {
                 self.heading = Some((paragraph.size, text.into()));
             }
         }

@@ -103,7 +103,7 @@ pub(crate) fn has_extension(name: &str, extensions: &[&str]) -> bool {
 }
 
 /// Turns bytes into text. A byte-order mark outranks `declared`, which outranks a guess.
-pub(super) fn decode<'a>(bytes: &'a [u8], declared: Option<&'static Encoding>) -> Cow<'a, str> {
+pub(crate) fn decode<'a>(bytes: &'a [u8], declared: Option<&'static Encoding>) -> Cow<'a, str> {
     // The detector is slow, and would answer the same.
     if declared.is_none_or(Encoding::is_ascii_compatible)
         && let Ok(text) = str::from_utf8(bytes.strip_prefix(BYTE_ORDER_MARK).unwrap_or(bytes))

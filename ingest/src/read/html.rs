@@ -7,7 +7,7 @@ use dom_smoothie::Readability;
 use regex::Regex;
 use rustc_hash::FxHashSet;
 
-use super::{Document, metadata, plain};
+use super::{Document, dates, marking, plain, titles};
 use crate::Cause;
 use crate::limits::HTML_DEPTH;
 use crate::text::{clean, pattern};
@@ -58,7 +58,7 @@ pub(super) fn read(markup: &str) -> Result<Document, Cause> {
     let text = whole_article(&page, &core)
         .filter(|whole| whole.len() > core.len())
         .unwrap_or(core);
-    let title = heading.or_else(|| metadata::title(&article.title));
+    let title = heading.or_else(|| titles::tidy(&article.title));
     // The date and the marking often stand just outside the article.
     let from_title = title
         .as_ref()
@@ -66,10 +66,10 @@ pub(super) fn read(markup: &str) -> Result<Document, Cause> {
     let published = (article
         .published_time
         .as_deref()
-        .and_then(metadata::first_date))
-    .or_else(|| metadata::dateline(&whole_text[from_title.unwrap_or(0)..]))
-    .or_else(|| metadata::first_date(&time));
-    let tlp = metadata::tlp(&whole_text);
+        .and_then(dates::first_date))
+    .or_else(|| dates::dateline(&whole_text[from_title.unwrap_or(0)..]))
+    .or_else(|| dates::first_date(&time));
+    let tlp = marking::strictest(&whole_text);
     Ok(plain::with_title_line(Document {
         text,
         title,
@@ -179,11 +179,11 @@ pub(super) fn parse(markup: &str) -> Result<dom_query::Document, Cause> {
 
 /// The `h1` that the page's `title` repeats, which lacks the site's name.
 fn main_heading(page: &dom_query::Document) -> Option<String> {
-    let title = metadata::title(&page.select_single("title").text())?;
+    let title = titles::tidy(&page.select_single("title").text())?;
     let headings = page
         .select("h1")
         .iter()
-        .filter_map(|heading| metadata::title(&heading.text()));
+        .filter_map(|heading| titles::tidy(&heading.text()));
     headings
         .filter(|heading| title.contains(heading) && heading.len() * 3 > title.len())
         .max_by_key(String::len)

@@ -6,7 +6,7 @@ use serde::Deserialize;
 use serde::de::IgnoredAny;
 
 use super::contents::{Stream, read_whole, stream_failure};
-use super::format::decode;
+use super::decode;
 use crate::Cause;
 use crate::limits::SOURCE_BYTES;
 

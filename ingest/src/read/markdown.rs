@@ -2,7 +2,7 @@
 
 use pulldown_cmark::{Options, Parser};
 
-use super::{Document, html, metadata, plain};
+use super::{Document, html, plain, titles};
 use crate::Cause;
 use crate::text::clean;
 
@@ -15,7 +15,7 @@ pub(super) fn read(text: &str) -> Result<Document, Cause> {
     let title = header
         .title
         .clone()
-        .or_else(|| metadata::title(&page.select_single("h1, h2").text()));
+        .or_else(|| titles::tidy(&page.select_single("h1, h2").text()));
     Ok(plain::with_title_line(Document {
         text: html::text_of(page.root()),
         title,

@@ -2,14 +2,16 @@
 
 mod archive;
 mod contents;
+mod dates;
 mod docx;
 mod format;
 mod html;
 mod json_lines;
 mod markdown;
-mod metadata;
+mod marking;
 mod pdf;
 mod plain;
+mod titles;
 mod worker;
 
 use std::ffi::OsString;
@@ -23,7 +25,7 @@ use serde::Deserialize;
 
 pub use self::contents::{Contents, Raw};
 use self::format::Format;
-pub(crate) use self::format::has_extension;
+pub(crate) use self::format::{decode, has_extension};
 use self::worker::Workers;
 pub use self::worker::serve_worker;
 use crate::failure::contain;
@@ -138,18 +140,18 @@ impl Document {
         if !document.text.contains(char::is_alphanumeric) {
             return Err(Cause::Empty);
         }
-        document.tlp = document.tlp.max(metadata::tlp(&document.text));
+        document.tlp = document.tlp.max(marking::strictest(&document.text));
         document.published = document
             .published
-            .or_else(|| metadata::dateline(&document.text))
-            .or_else(|| metadata::date_in_name(name));
+            .or_else(|| dates::dateline(&document.text))
+            .or_else(|| dates::date_in_name(name));
         Ok(document)
     }
 
     /// Takes text exactly as it is, such as the stored text of a report.
     pub fn from_text(text: String) -> Self {
         Self {
-            tlp: metadata::tlp(&text),
+            tlp: marking::strictest(&text),
             text,
             ..Self::default()
         }
@@ -170,9 +172,9 @@ impl Document {
         let line: Line =
             serde_json::from_slice(line).map_err(|error| Cause::BadLine(error.to_string()))?;
         Cause::check(line.text.len(), TEXT_BYTES, "bytes of text")?;
-        let published = given(line.published, "published", metadata::first_date)?;
+        let published = given(line.published, "published", dates::first_date)?;
         let tlp = given(line.tlp, "tlp", |level| {
-            metadata::tlp(&format!("TLP:{level}"))
+            marking::strictest(&format!("TLP:{level}"))
         })?;
         let document = Self::from_text(line.text);
         Ok(Self {

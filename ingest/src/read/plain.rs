@@ -1,6 +1,6 @@
 //! Reads plain text, and the `key: value` header that text and Markdown may open with.
 
-use super::{Document, metadata};
+use super::{Document, dates, marking, titles};
 use crate::text::{clean, lines};
 
 /// How many lines of menu may come before an underlined title.
@@ -25,7 +25,7 @@ pub(super) fn read(text: &str) -> Document {
 /// The first line, if it looks like a title.
 pub(super) fn opening_title(text: &str) -> Option<String> {
     let first = text.lines().next()?;
-    metadata::title(first).filter(|_| metadata::could_be_title(first))
+    titles::tidy(first).filter(|_| titles::is_plausible(first))
 }
 
 fn underlined_heading(text: &str) -> Option<String> {
@@ -34,7 +34,7 @@ fn underlined_heading(text: &str) -> Option<String> {
         .clone()
         .zip(lines.skip(1))
         .filter(|(_, next)| next.starts_with("==="));
-    headings.find_map(|(heading, _)| metadata::title(heading))
+    headings.find_map(|(heading, _)| titles::tidy(heading))
 }
 
 /// Puts the title first if the text lacks it, since it often names the report's subject.
@@ -76,9 +76,9 @@ pub(super) fn split_header(text: &str) -> (Document, &str) {
         )
     };
     let document = Document {
-        title: field(&["title"]).and_then(metadata::title),
-        published: field(&["date", "published"]).and_then(metadata::first_date),
-        tlp: metadata::tlp(&header.replace(['"', '\''], "")),
+        title: field(&["title"]).and_then(titles::tidy),
+        published: field(&["date", "published"]).and_then(dates::first_date),
+        tlp: marking::strictest(&header.replace(['"', '\''], "")),
         ..Document::default()
     };
     (document, body)

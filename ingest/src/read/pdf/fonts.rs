@@ -1,180 +1,319 @@
 //! Copies a font into the form that pdf-extract reads rightly, quickly and without a panic.
+//!
+//! The copy has only the codes that the document uses, and no program unless its encoding is needed.
 
-use std::sync::LazyLock;
+use std::collections::{BTreeMap, BTreeSet};
 
-use pdf_extract::{Dictionary, Document as Pdf, Object, Stream};
-use regex::bytes::Regex;
+use encoding_rs::Encoding;
+use pdf_extract::{Dictionary, Object, Stream, dictionary};
 
-use super::{entry, unpack};
+use super::cmap::{self, Letters};
+use super::file::File;
+use super::streams::unpack;
+use super::syntax::{self, Lexer, Token};
+use crate::Cause;
 
-/// A font has at most this many glyphs.
-const GLYPHS: i64 = 1 << 16;
+/// What a font, and a code that its map assigns, cost of the budget.
+const FONT_COST: usize = 16 << 10;
+const CODE_COST: usize = 64;
 
-/// The repaired copy of `font`, or none if its text cannot be decoded.
-pub(super) fn repair(pdf: &Pdf, font: &Dictionary) -> Option<Dictionary> {
-    let mut copy = font.clone();
-    copy.set(
-        "BaseFont",
-        name(pdf, font, b"BaseFont").map_or("Unnamed".into(), |name| Object::Name(name.to_vec())),
-    );
-    copy.remove(b"ToUnicode");
-    if let Some(map) =
-        plain_stream(pdf, font, b"ToUnicode").filter(|map| has_modest_ranges(&map.content))
-    {
-        copy.set("ToUnicode", map);
-    }
-    match name(pdf, font, b"Subtype")? {
-        b"Type0" => repair_composite(pdf, copy),
-        _ => Some(repair_simple(pdf, copy)),
-    }
+/// How a font's strings spell its glyphs.
+#[derive(Clone, Copy)]
+enum Codes {
+    /// A byte each, in a simple font.
+    Simple,
+    /// A byte each, in a composite font.
+    Short,
+    /// Two bytes each.
+    Long,
+    /// As text in this encoding.
+    Text(&'static Encoding),
 }
 
-fn name<'a>(pdf: &'a Pdf, dictionary: &'a Dictionary, key: &[u8]) -> Option<&'a [u8]> {
-    entry(pdf, dictionary, key)?.as_name().ok()
+pub(super) struct Font<'a> {
+    dictionary: &'a Dictionary,
+    codes: Codes,
+    /// Whether each code has been shown.
+    is_used: Vec<bool>,
+    /// How many units of text space make an em. Only a Type 3 font has other than one.
+    pub em: f32,
 }
 
-fn plain_stream(pdf: &Pdf, dictionary: &Dictionary, key: &[u8]) -> Option<Stream> {
-    let stream = entry(pdf, dictionary, key)?.as_stream().ok()?;
-    let mut plain = Stream::new(Dictionary::new(), unpack(stream).ok()?);
-    if let Some(subtype) = entry(pdf, &stream.dict, b"Subtype") {
-        plain.dict.set("Subtype", subtype.clone());
-    }
-    Some(plain)
-}
-
-/// Whether a character map is safe to expand, as pdf-extract does, into an entry for each code.
-fn has_modest_ranges(map: &[u8]) -> bool {
-    static RANGE: LazyLock<Regex> = LazyLock::new(|| {
-        Regex::new(r"(?-u)<([0-9a-fA-F]+)>\s*<([0-9a-fA-F]+)>\s*(?:<[^>]*>|\[[^\]]*\])")
-            .expect("a valid pattern")
-    });
-    let code =
-        |hex: &[u8]| i64::from_str_radix(&String::from_utf8_lossy(hex), 16).unwrap_or(i64::MAX);
-    let text = String::from_utf8_lossy(map);
-    let sections = text
-        .split("beginbfrange")
-        .skip(1)
-        .filter_map(|rest| rest.split("endbfrange").next());
-    let ranges = sections.flat_map(|section| RANGE.captures_iter(section.as_bytes()));
-    ranges
-        .map(|range| (code(&range[2]) - code(&range[1])).max(0))
-        .fold(0, i64::saturating_add)
-        <= 2 * GLYPHS
-}
-
-fn repair_composite(pdf: &Pdf, mut font: Dictionary) -> Option<Dictionary> {
-    match plain_stream(pdf, &font, b"Encoding") {
-        Some(encoding) => font.set("Encoding", encoding),
-        None if name(pdf, &font, b"Encoding")?.starts_with(b"Identity-") => {}
-        None => return None,
-    }
-    let descendant = entry(pdf, &font, b"DescendantFonts")?
-        .as_array()
-        .ok()?
-        .first()?;
-    let descendant = pdf.dereference(descendant).ok()?.1.as_dict().ok()?;
-    let mut copy = Dictionary::new();
-    copy.set("FontDescriptor", Dictionary::new());
-    if let Some(width) = entry(pdf, descendant, b"DW").and_then(|width| width.as_float().ok()) {
-        copy.set("DW", width as i64);
-    }
-    if let Some(Object::Array(widths)) = entry(pdf, descendant, b"W") {
-        copy.set("W", expand_widths(pdf, widths));
-    }
-    font.set("DescendantFonts", vec![copy.into()]);
-    Some(font)
-}
-
-/// Rewrites each `first last width` as `first [width …]`: pdf-extract misreads the former.
-fn expand_widths(pdf: &Pdf, widths: &[Object]) -> Vec<Object> {
-    let mut items = widths
-        .iter()
-        .filter_map(|item| Some(pdf.dereference(item).ok()?.1));
-    let mut expanded = Vec::new();
-    let mut room = GLYPHS;
-    while let (Some(&Object::Integer(first)), Some(second)) = (items.next(), items.next()) {
-        let run: Vec<_> = match second {
-            Object::Array(run) => run
-                .iter()
-                .take(room as usize)
-                .map(|width| number(pdf, width))
-                .collect(),
-            &Object::Integer(last) => {
-                let count = last.saturating_sub(first).saturating_add(1).clamp(0, room);
-                vec![items.next().map_or(0.into(), |width| number(pdf, width)); count as usize]
-            }
-            _ => break,
+impl<'a> Font<'a> {
+    /// A font, unless nothing says which letters its glyphs are.
+    pub fn new(file: &File<'_>, dictionary: &'a Dictionary) -> Option<Self> {
+        file.spend(FONT_COST).ok()?;
+        let codes = if file.name(dictionary, b"Subtype") != Some(b"Type0") {
+            Codes::Simple
+        } else if let Some(encoding) = file.name(dictionary, b"Encoding").and_then(text_encoding) {
+            Codes::Text(encoding)
+        } else if matches!(file.entry(dictionary, b"ToUnicode")?, Object::Name(_)) {
+            Codes::Text(encoding_rs::UTF_16BE)
+        } else if plain(file, dictionary, b"Encoding").is_some_and(|m| cmap::has_short_codes(&m)) {
+            Codes::Short
+        } else {
+            Codes::Long
         };
-        room -= run.len() as i64;
-        expanded.extend([first.clamp(0, GLYPHS).into(), run.into()]);
-    }
-    expanded
-}
-
-fn number(pdf: &Pdf, object: &Object) -> Object {
-    pdf.dereference(object)
-        .and_then(|(_, object)| object.as_float())
-        .unwrap_or(0.0)
-        .into()
-}
-
-fn repair_simple(pdf: &Pdf, mut font: Dictionary) -> Dictionary {
-    // Of the font's program only a built-in encoding is of use, and TrueType's is not read.
-    let mut descriptor = Dictionary::new();
-    if let Some(Object::Dictionary(original)) = entry(pdf, &font, b"FontDescriptor") {
-        let wanted = [
-            (&b"FontFile"[..], !font.has(b"Encoding")),
-            (b"FontFile3", name(pdf, &font, b"Encoding").is_none()),
-        ];
-        for (key, _) in wanted.into_iter().filter(|&(_, wanted)| wanted) {
-            if let Some(program) = plain_stream(pdf, original, key) {
-                descriptor.set(key, program);
+        let mut font = Self {
+            dictionary,
+            codes,
+            is_used: Vec::new(),
+            em: 1.0,
+        };
+        if dictionary.has(b"FontMatrix") {
+            let widths = font.widths(file).filter(|&width| width > 0.0);
+            let (count, sum) = widths.fold((0.0, 0.0), |(n, sum), width| (n + 1.0, sum + width));
+            let em = sum / count / 500.0;
+            if em.is_normal() && !(0.3..3.0).contains(&em) {
+                font.em = em;
             }
         }
+        Some(font)
     }
-    let is_known = |name: &[u8]| {
-        matches!(
-            name,
-            b"WinAnsiEncoding" | b"MacRomanEncoding" | b"MacExpertEncoding"
-        )
+
+    /// Notes the codes of a string, and respells them as the copy of the font will want them.
+    pub fn take_in(&mut self, string: &mut Vec<u8>) {
+        match self.codes {
+            Codes::Simple => return string.iter().for_each(|&code| self.note(code.into())),
+            Codes::Short => *string = string.iter().flat_map(|&code| [0, code]).collect(),
+            Codes::Long => string.truncate(string.len() & !1),
+            Codes::Text(encoding) => {
+                let (text, _) = encoding.decode_without_bom_handling(string);
+                *string = text.encode_utf16().flat_map(u16::to_be_bytes).collect();
+            }
+        }
+        for &code in string.as_chunks().0 {
+            self.note(u16::from_be_bytes(code).into());
+        }
+    }
+
+    fn note(&mut self, code: usize) {
+        if code >= self.is_used.len() {
+            self.is_used.resize(code + 1, false);
+        }
+        self.is_used[code] = true;
+    }
+
+    /// The copy for pdf-extract. `can_draw` says whether that reads a font without a panic.
+    pub fn copy(
+        &self,
+        file: &File<'_>,
+        can_draw: impl Fn(&Dictionary) -> bool,
+    ) -> Result<Dictionary, Cause> {
+        let codes = (0..=u16::MAX).zip(&self.is_used);
+        let used: BTreeSet<_> = codes.filter(|(_, is)| **is).map(|(code, _)| code).collect();
+        let map = plain(file, self.dictionary, b"ToUnicode").unwrap_or_default();
+        let (mut letters, assigned) = cmap::read(&map, &used);
+        file.spend((assigned + used.len()) * CODE_COST + self.is_used.len())?;
+        let mut copy = match self.codes {
+            Codes::Simple => self.simple(file, &used, &mut letters),
+            Codes::Short | Codes::Long => composite(self.composite_widths(file, &used)),
+            Codes::Text(_) => {
+                letters = used.iter().map(|&code| (code, vec![code])).collect();
+                letters.retain(|code, _| char::from_u32((*code).into()).is_some());
+                let width = |code| if code < 0x2e80 { 500.0 } else { 1000.0 };
+                composite(used.iter().map(|&code| (code, width(code))).collect())
+            }
+        };
+        if !letters.is_empty() {
+            let map = Stream::new(Dictionary::new(), cmap::write(&letters));
+            copy.set("ToUnicode", map);
+        }
+        if copy.has(b"FontDescriptor") && !can_draw(&copy) {
+            copy.remove(b"FontDescriptor");
+        }
+        Ok(copy)
+    }
+
+    fn composite_widths(&self, file: &File<'_>, used: &BTreeSet<u16>) -> BTreeMap<u16, f32> {
+        let descendant = file.list(self.dictionary, b"DescendantFonts").next();
+        let descendant = descendant.and_then(|font| font.as_dict().ok());
+        let descendant = descendant.unwrap_or(self.dictionary);
+        let default = file.number(descendant, b"DW").unwrap_or(1000.0);
+        let mut widths: BTreeMap<_, _> = used.iter().map(|&code| (code, default)).collect();
+        let mut items = file.list(descendant, b"W");
+        let number = |item: Option<&Object>| file.resolve(item?)?.as_float().ok();
+        while let (Some(first), Some(second)) = (number(items.next()), items.next()) {
+            let first = first as u16;
+            let (last, run) = match second {
+                Object::Array(run) => (f32::from(first) + run.len() as f32 - 1.0, Ok(run)),
+                last => (number(Some(last)).unwrap_or(0.0), Err(items.next())),
+            };
+            for (&code, width) in widths.range_mut(first..=first.max(last as u16)) {
+                let given = run.map_or_else(|all| all, |run| run.get(usize::from(code - first)));
+                *width = number(given).unwrap_or(default);
+                if file.spend(4).is_err() {
+                    break;
+                }
+            }
+        }
+        widths
+    }
+
+    /// The entries of `Widths`, in thousandths of a unit of text space.
+    fn widths(&self, file: &'a File<'a>) -> impl Iterator<Item = f32> + use<'a> {
+        let matrix = file.list(self.dictionary, b"FontMatrix").next();
+        let scale = matrix.and_then(|x| x.as_float().ok());
+        let scale = scale.map_or(1.0, |x| x.abs() * 1000.0);
+        let widths = file.list(self.dictionary, b"Widths");
+        widths.map(move |width| width.as_float().unwrap_or(0.0) * scale)
+    }
+
+    fn simple(&self, file: &File<'_>, used: &BTreeSet<u16>, letters: &mut Letters) -> Dictionary {
+        let name = file.name(self.dictionary, b"BaseFont").unwrap_or_default();
+        let mut copy = dictionary! { "Subtype" => "Type1", "BaseFont" => core_font(name) };
+        let given: Vec<_> = self.widths(file).take(256).collect();
+        if !given.is_empty() {
+            // A width for every code that is used: pdf-extract is slow over a missing one.
+            let offset = file.number(self.dictionary, b"FirstChar").unwrap_or(0.0) as usize;
+            let [first, last] = [used.first(), used.last()].map(|code| *code.unwrap_or(&0));
+            let width = |code| given.get(usize::from(code).checked_sub(offset)?);
+            let widths = (first..=last).map(|code: u16| width(code).unwrap_or(&0.0) / self.em);
+            copy.set("FirstChar", first);
+            copy.set("LastChar", last);
+            copy.set("Widths", widths.map(Object::from).collect::<Vec<_>>());
+            if letters.len() == used.len() {
+                return copy;
+            }
+        }
+        self.add_encoding(file, used, letters, &mut copy);
+        copy
+    }
+
+    fn add_encoding(
+        &self,
+        file: &File<'_>,
+        used: &BTreeSet<u16>,
+        letters: &mut Letters,
+        copy: &mut Dictionary,
+    ) {
+        let encoding = file.dictionary(self.dictionary, b"Encoding");
+        let base = match encoding {
+            Some(encoding) => file.name(encoding, b"BaseEncoding"),
+            None => file.name(self.dictionary, b"Encoding"),
+        };
+        let known = ["WinAnsiEncoding", "MacRomanEncoding", "MacExpertEncoding"];
+        let base = known.into_iter().find(|name| base == Some(name.as_bytes()));
+
+        let mut names = encoding.map_or_else(BTreeMap::new, |found| differences(file, found));
+        let is_unnamed = |code: &u16| !names.contains_key(code) && !letters.contains_key(code);
+        if base.is_none()
+            && used.iter().any(is_unnamed)
+            && let Some(descriptor) = file.dictionary(self.dictionary, b"FontDescriptor")
+        {
+            if let Some(program) = plain(file, descriptor, b"FontFile") {
+                names = built_in_names(&program).chain(names).collect();
+            } else if names.is_empty()
+                && let Some(program) = plain(file, descriptor, b"FontFile3")
+            {
+                let program = Stream::new(dictionary! { "Subtype" => "Type1C" }, program);
+                copy.set("FontDescriptor", dictionary! { "FontFile3" => program });
+            }
+        }
+        let mut differences = Vec::new();
+        for (code, name) in names.into_iter().filter(|(code, _)| used.contains(code)) {
+            let name = String::from_utf8_lossy(&name);
+            let name = name.split('.').next().unwrap_or_default();
+            if let Some(spelt) = spelt_out(name) {
+                letters.entry(code).or_insert(spelt);
+            }
+            differences.extend([code.into(), Object::from(name)]);
+        }
+        let base = base.unwrap_or(known[0]);
+        let encoding = dictionary! { "BaseEncoding" => base, "Differences" => differences };
+        copy.set("Encoding", encoding);
+    }
+}
+
+fn plain(file: &File<'_>, dictionary: &Dictionary, key: &[u8]) -> Option<Vec<u8>> {
+    let stream = file.entry(dictionary, key)?.as_stream().ok()?;
+    unpack(file, stream).inspect_err(|_| file.note_loss()).ok()
+}
+
+/// The encoding of the text in a font with one of the predefined character maps.
+fn text_encoding(map: &[u8]) -> Option<&'static Encoding> {
+    let encodings = [
+        ("UCS2", encoding_rs::UTF_16BE),
+        ("UTF16", encoding_rs::UTF_16BE),
+        ("UTF8", encoding_rs::UTF_8),
+        ("RKSJ", encoding_rs::SHIFT_JIS),
+        ("GB", encoding_rs::GB18030),
+        ("B5", encoding_rs::BIG5),
+        ("KSC", encoding_rs::EUC_KR),
+        ("EUC", encoding_rs::EUC_JP),
+    ];
+    let map = String::from_utf8_lossy(map);
+    let found = encodings.into_iter().find(|(name, _)| map.contains(name));
+    found.map(|(_, encoding)| encoding)
+}
+
+/// Each width is given as `code [width]`: pdf-extract misreads `first last width`.
+fn composite(widths: BTreeMap<u16, f32>) -> Dictionary {
+    let widths = widths.into_iter();
+    let widths = widths.flat_map(|(code, width)| [code.into(), vec![width.into()].into()]);
+    let descendant = dictionary! {
+        "FontDescriptor" => Dictionary::new(),
+        "W" => widths.collect::<Vec<Object>>(),
     };
-    match entry(pdf, &font, b"Encoding").cloned() {
-        Some(Object::Name(name)) if is_known(&name) => {}
-        Some(Object::Dictionary(mut encoding)) => {
-            if !name(pdf, &encoding, b"BaseEncoding").is_some_and(is_known) {
-                encoding.remove(b"BaseEncoding");
-            }
-            font.set("Encoding", encoding);
-        }
-        None if descriptor.has(b"FontFile") => {}
-        _ => font.set("Encoding", "WinAnsiEncoding"),
+    dictionary! {
+        "Subtype" => "Type0",
+        "BaseFont" => "Composite",
+        "Encoding" => "Identity-H",
+        "DescendantFonts" => vec![descendant.into()],
     }
-    font.set("FontDescriptor", descriptor);
+}
 
-    // A width for every code: a missing one is a panic in a Type 3 font, and slow in the others.
-    let first = entry(pdf, &font, b"FirstChar").and_then(|first| first.as_i64().ok());
-    if let (Some(first), Some(Object::Array(given))) = (first, entry(pdf, &font, b"Widths")) {
-        let scale = match entry(pdf, &font, b"FontMatrix") {
-            Some(Object::Array(matrix)) => matrix
-                .first()
-                .and_then(|x| x.as_float().ok())
-                .map_or(1.0, |x| x.abs() * 1000.0),
-            _ => 1.0,
-        };
-        let width = |code: i64| {
-            number(
-                pdf,
-                given.get(usize::try_from(code.checked_sub(first)?).ok()?)?,
-            )
-            .as_float()
-            .ok()
-        };
-        let widths: Vec<Object> = (0..256)
-            .map(|code| (width(code).unwrap_or(0.0) * scale).into())
-            .collect();
-        font.set("FirstChar", 0);
-        font.set("LastChar", 255);
-        font.set("Widths", widths);
+/// The standard font whose widths stand in, if the font called `name` gives none.
+fn core_font(name: &[u8]) -> &'static str {
+    let name = String::from_utf8_lossy(name);
+    let is_italic = name.contains("Italic");
+    match (name.contains("Times"), name.contains("Bold"), is_italic) {
+        _ if name.contains("Courier") => "Courier",
+        (true, false, false) => "Times-Roman",
+        (true, false, true) => "Times-Italic",
+        (true, true, false) => "Times-Bold",
+        (true, true, true) => "Times-BoldItalic",
+        (false, false, _) => "Helvetica",
+        (false, true, _) => "Helvetica-Bold",
     }
-    font
+}
+
+/// The names that an encoding gives to glyphs, by code.
+fn differences(file: &File<'_>, encoding: &Dictionary) -> BTreeMap<u16, Vec<u8>> {
+    let (mut names, mut code) = (BTreeMap::new(), 0);
+    for item in file.list(encoding, b"Differences").take(1024) {
+        match item {
+            Object::Name(name) if code < 256 => {
+                names.insert(code, name[..name.len().min(64)].into());
+                code += 1;
+            }
+            Object::Integer(first) => code = (*first).try_into().unwrap_or(u16::MAX),
+            _ => {}
+        }
+    }
+    names
+}
+
+/// The `dup 65 /A put` entries in the part of a Type 1 program that is not encrypted.
+fn built_in_names(program: &[u8]) -> impl Iterator<Item = (u16, Vec<u8>)> {
+    let end = memchr::memmem::find(program, b"eexec").unwrap_or(program.len());
+    let mut lexer = Lexer::new(&program[..end]);
+    let entries = std::iter::from_fn(move || {
+        lexer.find(|&token| token == Token::Word(b"dup"))?;
+        Some(match (lexer.whole::<u8>(), lexer.next()?) {
+            (Some(code), Token::Name(name)) => Some((code.into(), syntax::name(name))),
+            _ => None,
+        })
+    });
+    entries.flatten()
+}
+
+/// The letters of a glyph whose name spells them, as `f_f_i` and `uni0041` do.
+fn spelt_out(name: &str) -> Option<Vec<u16>> {
+    let letter = |part: &str| match part.strip_prefix("uni") {
+        Some(hex) if hex.len() == 4 => char::from_u32(u32::from_str_radix(hex, 16).ok()?),
+        _ => part.parse().ok().filter(|_| name.contains('_')),
+    };
+    let letters: Option<String> = name.split('_').map(letter).collect();
+    Some(letters?.encode_utf16().collect())
 }

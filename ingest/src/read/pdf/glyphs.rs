@@ -2,6 +2,7 @@
 
 use pdf_extract::{ColorSpace, MediaBox, OutputDev, OutputError, Path, Transform};
 
+use super::columns;
 use crate::text::{clean, lines::squeeze};
 
 /// Ends a page in reduced content, which fills nothing else.
@@ -10,6 +11,10 @@ pub(super) const END_OF_PAGE: &[u8] = b"\nf\n";
 /// Gaps, in font sizes, that part two words and two cells of a table.
 const WORD_GAP: f64 = 0.14;
 const CELL_GAP: f64 = 1.6;
+/// A gap that may lie between columns.
+const GUTTER: f64 = 0.9;
+/// What a line takes of the room for text, besides its letters.
+const LINE_BYTES: usize = 16;
 /// A drawn space must leave this much: some typesetters put one under each ligature.
 const BLANK_GAP: f64 = 0.04;
 
@@ -21,12 +26,16 @@ pub(super) struct Line {
     pub right: f64,
     pub baseline: f64,
     pub size: f64,
+    /// If this is the next piece of the last one's line: the space or tab between them.
+    pub after: Option<char>,
 }
 
 #[derive(Default)]
 pub(super) struct LineCollector {
     pages: Vec<Vec<Line>>,
     lines: Vec<Line>,
+    /// How many more bytes of text may be taken.
+    room: usize,
     /// Where the last glyph began, and where the pen stood after it.
     last_left: f64,
     pen: f64,
@@ -35,9 +44,22 @@ pub(super) struct LineCollector {
 }
 
 impl LineCollector {
+    pub fn with_room(room: usize) -> Self {
+        Self {
+            room,
+            ..Self::default()
+        }
+    }
+
+    /// Whether there was more text than room.
+    pub fn is_full(&self) -> bool {
+        self.room == 0
+    }
+
     /// The pages that were drawn to their end.
-    pub fn into_pages(self) -> Vec<Vec<Line>> {
-        self.pages
+    pub fn take_pages(&mut self) -> Vec<Vec<Line>> {
+        self.lines.clear();
+        std::mem::take(&mut self.pages)
     }
 }
 
@@ -50,20 +72,23 @@ impl OutputDev for LineCollector {
         font_size: f64,
         glyph: &str,
     ) -> Result<(), OutputError> {
-        let scale = matrix.m11.hypot(matrix.m12);
-        let size = (font_size * matrix.m21.hypot(matrix.m22)).abs();
+        self.room = self.room.saturating_sub(glyph.len());
+        if self.is_full() {
+            return Err(std::fmt::Error.into());
+        }
+        let length = |x: f64, y: f64| (x * x + y * y).sqrt();
+        let scale = length(matrix.m11, matrix.m12);
+        let size = font_size.abs() * length(matrix.m21, matrix.m22);
         if !(scale.is_normal() && size.is_normal()) {
             return Ok(());
         }
         // Measured along the text's own direction, so that a turned page reads like any other.
-        let (cos, sin) = (
-            matrix.m11 / scale * font_size.signum(),
-            matrix.m12 / scale * font_size.signum(),
-        );
+        let unit = font_size.signum() / scale;
+        let (cos, sin) = (matrix.m11 * unit, matrix.m12 * unit);
         let left = matrix.m31 * cos + matrix.m32 * sin;
         let baseline = matrix.m32 * cos - matrix.m31 * sin;
         let right = left + width * font_size.abs() * scale;
-        let is_blank = glyph.trim().is_empty();
+        let is_blank = glyph.chars().all(char::is_whitespace);
 
         let same_line = |line: &&mut Line| {
             let size = size.max(line.size);
@@ -85,20 +110,16 @@ impl OutputDev for LineCollector {
                 }
                 return Ok(());
             }
-            Some(line) => {
+            Some(line) if left - line.right <= GUTTER * size => {
                 // A footnote's number must not become part of the name before it.
                 let is_superscript =
                     size < 0.85 * line.size && baseline > line.baseline + 0.15 * line.size;
-                if left - line.right > CELL_GAP * size {
-                    line.text.push('\t');
-                } else if left - self.pen
-                    > if self.after_blank {
-                        BLANK_GAP
-                    } else {
-                        WORD_GAP
-                    } * size
-                    || is_superscript != self.in_superscript
-                {
+                let least_gap = if self.after_blank {
+                    BLANK_GAP
+                } else {
+                    WORD_GAP
+                };
+                if left - self.pen > least_gap * size || is_superscript != self.in_superscript {
                     line.text.push(' ');
                 }
                 if line.text.len() < 4 && !is_superscript {
@@ -110,9 +131,13 @@ impl OutputDev for LineCollector {
                 line.right = right;
             }
             None if is_blank => return Ok(()),
-            None => {
+            before => {
+                let is_cell = |line: &Line| left - line.right > CELL_GAP * size;
+                let after = before.map(|line| if is_cell(line) { '\t' } else { ' ' });
                 self.in_superscript = false;
+                self.room = self.room.saturating_sub(LINE_BYTES);
                 self.lines.push(Line {
+                    after,
                     text: glyph.into(),
                     left,
                     right,
@@ -141,9 +166,12 @@ impl OutputDev for LineCollector {
         _: &[f64],
         _: &Path,
     ) -> Result<(), OutputError> {
-        let mut lines = std::mem::take(&mut self.lines);
+        let mut lines = columns::lines_of(std::mem::take(&mut self.lines));
         lines.retain_mut(|line| {
-            line.text = squeeze(&clean(&line.text).replace(['\n', '\x0c'], " "));
+            let is_plain = |byte| matches!(byte, b' '..=b'~' | b'\t');
+            if !line.text.bytes().all(is_plain) {
+                line.text = squeeze(&clean(&line.text).replace(['\n', '\x0c'], " "));
+            }
             !line.text.is_empty()
         });
         self.pages.push(lines);

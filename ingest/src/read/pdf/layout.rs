@@ -8,8 +8,9 @@ use crate::text::lines::{Fit, Reflow, continues};
 /// A running line is among this many from the top or the bottom of its page.
 const MARGIN_LINES: usize = 4;
 
-/// Drops the lines that many pages have at the same height in a margin, numbers aside.
-pub(super) fn drop_running_lines(pages: &mut [Vec<Line>]) {
+/// Drops the lines that many pages have at the same height in a margin, numbers aside, and
+/// gives their text.
+pub(super) fn drop_running_lines(pages: &mut [Vec<Line>]) -> String {
     let keys: Vec<_> = pages.iter().map(|page| margin_keys(page)).collect();
     let mut counts = FxHashMap::<_, usize>::default();
     for page in &keys {
@@ -19,14 +20,18 @@ pub(super) fn drop_running_lines(pages: &mut [Vec<Line>]) {
     }
     // Left and right pages may have headers of their own.
     let least = (pages.len() / 4).max(3).min(pages.len().max(2));
+    let mut dropped = String::new();
     for (page, keys) in pages.iter_mut().zip(&keys) {
         let mut keys = keys.iter();
-        page.retain(|_| {
-            keys.next()
-                .and_then(Option::as_ref)
-                .is_none_or(|key| counts[key] < least)
-        });
+        let is_running = |_: &mut Line| {
+            let key = keys.next().and_then(Option::as_ref);
+            key.is_some_and(|key| counts[key] >= least)
+        };
+        for line in page.extract_if(.., is_running) {
+            dropped.extend([&line.text, "\n"]);
+        }
     }
+    dropped
 }
 
 /// What each line in a margin would have in common with its repetitions.
@@ -37,6 +42,9 @@ fn margin_keys(page: &[Line]) -> Vec<Option<(String, i64)>> {
     let key = |line: &Line| {
         let in_margin = line.baseline <= heights[margin]
             || line.baseline >= heights[heights.len() - 1 - margin];
+        if !in_margin {
+            return None;
+        }
         // An address differs from the next page's only in its numbers, but is no page number.
         let has_address = line
             .text
@@ -46,51 +54,9 @@ fn margin_keys(page: &[Line]) -> Vec<Option<(String, i64)>> {
             .text
             .chars()
             .filter(|c| has_address || !c.is_ascii_digit() && !c.is_whitespace());
-        in_margin.then(|| (words.collect(), (line.baseline / 4.0).round() as i64))
+        Some((words.collect(), (line.baseline / 4.0).round() as i64))
     };
     page.iter().map(key).collect()
-}
-
-/// The first run of lines in a page's largest type, and its subtitle if it is no title alone.
-pub(super) fn largest_text(page: &[Line]) -> Option<String> {
-    const FURNITURE: [&str; 4] = ["TLP", "page ", "contents", "table of contents"];
-    let has_words = |line: &&Line| {
-        line.text
-            .split(' ')
-            .any(|word| word.chars().filter(|c| c.is_alphabetic()).count() >= 3)
-            && !FURNITURE.iter().any(|word| {
-                line.text
-                    .get(..word.len())
-                    .is_some_and(|start| start.eq_ignore_ascii_case(word))
-            })
-    };
-    let largest = page
-        .iter()
-        .filter(has_words)
-        .map(|line| line.size)
-        .max_by(f64::total_cmp)?;
-    let lines: Vec<_> = page
-        .iter()
-        .filter(has_words)
-        .skip_while(|line| line.size < 0.92 * largest)
-        .collect();
-    let runs = lines
-        .chunk_by(|one, other| (one.size - other.size).abs() < 0.08 * one.size)
-        .take_while(|run| run.len() <= 6);
-    let mut runs = runs.map(|run| {
-        run.iter()
-            .map(|line| line.text.as_str())
-            .collect::<Vec<_>>()
-            .join(" ")
-    });
-    let title = runs.next()?;
-    let subtitle = runs.next().filter(|subtitle| {
-        subtitle.len() < 120 && (title.ends_with(':') || title.split(' ').count() < 3)
-    });
-    Some(subtitle.map_or_else(
-        || title.clone(),
-        |subtitle| format!("{}: {subtitle}", title.trim_end_matches(':')),
-    ))
 }
 
 /// The text of the pages. A sentence that runs over a page's end stays whole, on the page where

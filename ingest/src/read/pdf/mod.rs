@@ -1,243 +1,120 @@
 //! Reads a PDF through pdf-extract, which is given only what it reads well.
+//!
+//! ```text
+//! table ─► file ─► content, fonts ─► sheet (pdf-extract) ─► glyphs ─► columns ─► layout
+//! ```
 
+mod cmap;
+mod columns;
 mod content;
+mod cover;
+mod file;
 mod fonts;
 mod glyphs;
 mod layout;
+mod sheet;
+mod streams;
+mod syntax;
+mod table;
 
-use std::io::Read;
-
-use jiff::civil::Date;
-use pdf_extract::{Dictionary, Document as Pdf, LoadOptions, Object, ObjectId, Stream, dictionary};
-
-use self::content::TextContent;
-use self::glyphs::{Line, LineCollector};
-use super::{Document, metadata};
-use crate::failure::contain;
-use crate::limits::{PDF_PAGES, PDF_STREAM_BYTES, TEXT_BYTES};
+use self::content::{Reduced, Reducer};
+use self::file::{File, Page};
+use self::glyphs::Line;
+use super::{Document, dates, marking};
 use crate::{Cause, Warning};
 
-/// pdf-extract parses every font again for each page, so it is given this many as one.
-const PAGES_AT_ONCE: usize = 32;
 /// With fewer letters than this on an average page, headers aside, the pages are pictures.
 const LEAST_LETTERS_A_PAGE: usize = 15;
 
 pub(super) fn read(bytes: &[u8]) -> Result<Document, Cause> {
-    let mut pdf = Pdf::load_mem_with_options(bytes, LoadOptions::with_filter(keep_object))
-        .map_err(damaged)?;
-    if pdf.is_encrypted() {
-        return Err(Cause::Locked);
+    let mut file = File::new(bytes, false);
+    let listed = table::read(&mut file)
+        .and_then(|()| file.unlock())
+        .and_then(|()| read_file(&file));
+    let is_settled = match listed {
+        Err(Cause::Damaged(_)) => false,
+        Err(Cause::TooLarge { .. } | Cause::Locked) => true,
+        _ => file.losses() == 0,
+    };
+    if is_settled {
+        return listed;
     }
-    let page_ids: Vec<_> = pdf.page_iter().take(PDF_PAGES + 1).collect();
-    Cause::check(page_ids.len(), PDF_PAGES, "pages")?;
-    if page_ids.is_empty() {
-        return Err(Cause::Damaged("no page can be found".into()));
+    // Only the table may be at fault. What is found without it must be whole, or a file that is
+    // cut short would pass for the report.
+    let mut file = File::new(bytes, true);
+    match table::rebuild(&mut file).and_then(|()| read_file(&file)) {
+        Ok(document) if file.losses() == 0 => Ok(document),
+        _ => listed,
     }
+}
 
-    let (mut pages, unread) = read_pages(&mut pdf, &page_ids)?;
-    let lines = pages.iter().flatten().map(|line| line.text.as_str());
-    let tlp = metadata::tlp(&lines.collect::<Vec<_>>().join("\n"));
-    let title = choose_title(
-        information(&pdf, b"Title"),
-        pages
-            .iter()
-            .take(2)
-            .find_map(|page| layout::largest_text(page)),
-    );
-    let first_page = pages[0]
-        .iter()
-        .map(|line| line.text.as_str())
-        .collect::<Vec<_>>()
-        .join("\n");
-    layout::drop_running_lines(&mut pages);
+fn read_file(file: &File<'_>) -> Result<Document, Cause> {
+    let tree = file.pages()?;
+    if tree.iter().all(Option::is_none) {
+        return Err(Cause::damaged("no page can be found"));
+    }
+    let (mut pages, unread) = read_pages(file, &tree)?;
+    let information = file.dictionary(&file.trailer, b"Info");
+    let stored = |key: &str| file.text(information?, key.as_bytes());
+    let title = cover::title(stored("Title"), &pages);
+    let margins = layout::drop_running_lines(&mut pages);
     let text = layout::text_of(&pages);
-    if text.chars().filter(|c| c.is_alphabetic()).count() < LEAST_LETTERS_A_PAGE * pages.len() {
+
+    let least_letters = LEAST_LETTERS_A_PAGE * pages.len();
+    let mut letters = text.chars().filter(|c| c.is_alphabetic());
+    if letters.nth(least_letters - 1).is_none() || unread.len() == pages.len() && pages.len() > 1 {
         return Err(if unread.is_empty() {
             Cause::Scanned
         } else {
-            Cause::Damaged("its pages cannot be read".into())
+            Cause::damaged("the text of its pages cannot be decoded")
         });
     }
-    let published = metadata::dateline(&text).or_else(|| creation_date(&pdf, &first_page));
-    let warnings = if unread.is_empty() {
-        Vec::new()
-    } else {
-        vec![Warning::UnreadPages(unread)]
-    };
+    let properties = ["Title", "Subject", "Keywords"].map(stored);
+    let labels = properties.into_iter().flatten().chain(stamps(file, &tree));
+    let created = stored("CreationDate").and_then(|stamp| cover::date_of_stamp(&stamp));
     Ok(Document {
-        text,
         title,
-        published,
-        tlp,
-        warnings,
+        published: dates::published(&text, &margins, created),
+        tlp: marking::strictest(&margins)
+            .max(labels.filter_map(|text| marking::strictest(&text)).max()),
+        text,
+        warnings: Warning::of_unread_pages(unread),
     })
 }
 
-fn damaged(error: impl std::fmt::Display) -> Cause {
-    Cause::Damaged(error.to_string())
-}
-
-/// Drops pictures as they load, and object streams that lopdf would unpack past the limit.
-fn keep_object(id: ObjectId, object: &mut Object) -> Option<(ObjectId, Object)> {
-    if let Object::Stream(stream) = object {
-        let is_picture = stream
-            .dict
-            .get(b"Subtype")
-            .and_then(Object::as_name)
-            .is_ok_and(|name| name == b"Image");
-        if is_picture {
-            stream.set_content(Vec::new());
-        } else if stream.dict.has_type(b"ObjStm")
-            && matches!(unpack(stream), Err(Cause::TooLarge { .. }))
-        {
-            return None;
-        }
-    }
-    Some((id, object.clone()))
-}
-
-/// A stream's plain bytes, within the limit.
-fn unpack(stream: &Stream) -> Result<Vec<u8>, Cause> {
-    let mut bytes = stream.content.clone();
-    for filter in stream.filters().unwrap_or_default() {
-        bytes = if filter == b"FlateDecode" {
-            // lopdf sets no limit of its own. What comes before any damage is still worth reading.
-            let mut plain = Vec::new();
-            let mut decoder =
-                flate2::read::ZlibDecoder::new(&bytes[..]).take(PDF_STREAM_BYTES as u64 + 1);
-            match decoder.read_to_end(&mut plain) {
-                Err(error) if plain.is_empty() && !bytes.is_empty() => return Err(damaged(error)),
-                _ => plain,
-            }
-        } else {
-            let step = Stream::new(
-                dictionary! { "Filter" => Object::Name(filter.to_vec()) },
-                bytes,
-            );
-            step.decompressed_content().map_err(damaged)?
-        };
-        Cause::check(
-            bytes.len(),
-            PDF_STREAM_BYTES,
-            "unpacked bytes in one stream",
-        )?;
-    }
-    if stream.dict.has(b"DecodeParms") {
-        stream.decompressed_content().map_err(damaged)
-    } else {
-        Ok(bytes)
-    }
-}
-
-/// Follows `key` of `dictionary` to an object.
-fn entry<'a>(pdf: &'a Pdf, dictionary: &'a Dictionary, key: &[u8]) -> Option<&'a Object> {
-    dictionary.get_deref(key, pdf).ok()
-}
-
 /// The lines of each page, and the numbers of the pages that are damaged.
-fn read_pages(pdf: &mut Pdf, page_ids: &[ObjectId]) -> Result<(Vec<Vec<Line>>, Vec<u32>), Cause> {
-    let mut content = TextContent::new(pdf);
-    let mut reduced = Vec::new();
-    for &page in page_ids {
-        match contain(|| content.reduce(page)) {
-            Err(too_large @ Cause::TooLarge { .. }) => return Err(too_large),
-            page => reduced.push(page.ok()),
-        }
-    }
-    let fonts = content.into_fonts();
-    let sheet = Sheet::new(pdf, fonts)?;
-
-    let (mut pages, mut unread) = (Vec::new(), Vec::new());
-    let mut text_bytes = 0;
-    for run in reduced.chunks(PAGES_AT_ONCE) {
-        let together = sheet.draw(pdf, run);
-        for (index, page) in run.iter().enumerate() {
-            // One page's panic ends the run; the pages from there on are tried alone.
-            let alone = || sheet.draw(pdf, &run[index..=index]).pop();
-            let lines = together
-                .get(index)
-                .cloned()
-                .or_else(alone)
-                .filter(|_| page.is_some());
-            if lines.is_none() {
-                unread.push(pages.len() as u32 + 1);
+fn read_pages<'a>(
+    file: &'a File<'a>,
+    tree: &[Option<Page<'a>>],
+) -> Result<(Vec<Vec<Line>>, Vec<u32>), Cause> {
+    let mut reducer = Reducer::new(file);
+    let (mut reduced, mut is_whole) = (Vec::new(), Vec::new());
+    for page in tree {
+        let losses = file.losses();
+        let content = match page.map(|page| reducer.page(page)) {
+            Some(Ok(content)) => content,
+            Some(Err(cause @ Cause::TooLarge { .. })) => return Err(cause),
+            _ => {
+                file.note_loss();
+                Reduced::default()
             }
-            text_bytes += lines
-                .iter()
-                .flatten()
-                .map(|line| line.text.len())
-                .sum::<usize>();
-            Cause::check(text_bytes, TEXT_BYTES, "bytes of text")?;
-            pages.push(lines.unwrap_or_default());
-        }
+        };
+        // Bullets and icons often come from fonts that name no letters.
+        is_whole.push(file.losses() == losses && content.dropped <= 40 + content.shown / 4);
+        reduced.push(content);
     }
-    Ok((pages, unread))
+    let drawn = sheet::draw_pages(file, &reducer.fonts, &reduced)?;
+    let is_read = drawn.iter().zip(is_whole);
+    let is_read = is_read.map(|(lines, is_whole)| lines.is_some() && is_whole);
+    let unread = (1..).zip(is_read).filter(|(_, is_read)| !is_read);
+    let unread = unread.map(|(number, _)| number).collect();
+    let pages = drawn.into_iter().map(Option::unwrap_or_default);
+    Ok((pages.collect(), unread))
 }
 
-/// A page of our own, made the document's only one, on which reduced content is drawn.
-struct Sheet {
-    content: ObjectId,
-}
-
-impl Sheet {
-    fn new(pdf: &mut Pdf, fonts: Dictionary) -> Result<Self, Cause> {
-        // A damaged file may hold objects past the number that its table admits to.
-        pdf.max_id = pdf.objects.keys().map(|id| id.0).fold(pdf.max_id, u32::max);
-        let content = pdf.new_object_id();
-        let page = pdf.add_object(dictionary! {
-            "Type" => "Page",
-            "MediaBox" => vec![0.into(), 0.into(), 1.into(), 1.into()],
-            "Resources" => dictionary! { "Font" => fonts },
-            "Contents" => content,
-        });
-        let pages = pdf.add_object(
-            dictionary! { "Type" => "Pages", "Kids" => vec![page.into()], "Count" => 1 },
-        );
-        pdf.catalog_mut().map_err(damaged)?.set("Pages", pages);
-        Ok(Self { content })
-    }
-
-    /// The lines of as many of `pages` as pdf-extract gets through.
-    fn draw(&self, pdf: &mut Pdf, pages: &[Option<Vec<u8>>]) -> Vec<Vec<Line>> {
-        let parts = pages
-            .iter()
-            .flat_map(|page| [page.as_deref().unwrap_or_default(), glyphs::END_OF_PAGE]);
-        let stream = Stream::new(Dictionary::new(), parts.collect::<Vec<_>>().concat());
-        pdf.objects.insert(self.content, stream.into());
-        let mut collector = LineCollector::default();
-        let _ = contain(|| pdf_extract::output_doc_page(pdf, &mut collector, 1).map_err(damaged));
-        collector.into_pages()
-    }
-}
-
-fn information(pdf: &Pdf, key: &[u8]) -> Option<String> {
-    let information = entry(pdf, &pdf.trailer, b"Info")?.as_dict().ok()?;
-    pdf_extract::decode_text_string(entry(pdf, information, key)?).ok()
-}
-
-/// The stored title is often a file's name or a template's, so the cover has to bear it out.
-fn choose_title(stored: Option<String>, largest: Option<String>) -> Option<String> {
-    let stored = stored.as_deref().and_then(metadata::title).filter(|title| {
-        let is_file_name = title
-            .rsplit_once('.')
-            .is_some_and(|(_, end)| end.len() <= 4 && !end.contains(' '));
-        title.contains(' ')
-            && !is_file_name
-            && !title.starts_with("Microsoft Word")
-            && !title.starts_with("PowerPoint")
-    });
-    let Some(largest) = largest.as_deref().and_then(metadata::title) else {
-        return stored;
-    };
-    let borne_out = |stored: &String| {
-        stored.to_lowercase().contains(&largest.to_lowercase()) || !largest.contains(' ')
-    };
-    stored.filter(borne_out).or(Some(largest))
-}
-
-/// The day that the file was made, if its cover shows that year: a page printed later does not.
-fn creation_date(pdf: &Pdf, cover: &str) -> Option<Date> {
-    let stamp = information(pdf, b"CreationDate")?;
-    let date = Date::strptime("%Y%m%d", stamp.trim_start_matches("D:").get(..8)?).ok()?;
-    cover.contains(&date.year().to_string()).then_some(date)
+/// The text of the stamps and notes that were laid over the first pages.
+fn stamps<'a>(file: &'a File<'a>, tree: &[Option<Page<'a>>]) -> impl Iterator<Item = String> {
+    let pages = tree.iter().flatten().take(2);
+    let notes = pages.flat_map(|page| file.list(page.dictionary, b"Annots"));
+    notes.filter_map(|note| file.text(note.as_dict().ok()?, b"Contents"))
 }

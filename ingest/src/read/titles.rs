@@ -1,0 +1,73 @@
+//! Tells a title from the other short lines at the top of a report.
+
+use std::sync::LazyLock;
+
+use regex::Regex;
+
+use super::dates;
+use crate::text::{clean, lines, pattern};
+
+/// `text` as a title, if it could be one.
+pub(super) fn tidy(text: &str) -> Option<String> {
+    let title = clean(text).split_whitespace().collect::<Vec<_>>().join(" ");
+    // What follows is a site's name, or a converter's attributes.
+    let ends = [" | ", " {", " « "]
+        .into_iter()
+        .filter_map(|mark| title.find(mark));
+    let end = ends.filter(|&end| end >= 20).min();
+    let title = &title[..end.unwrap_or(title.len())];
+    (title.len() <= 250 && title.contains(char::is_alphabetic)).then(|| title.into())
+}
+
+/// The title in a file's properties, unless it is a file's name or a program's default.
+pub(super) fn stored(text: &str) -> Option<String> {
+    static DEFAULT: LazyLock<Regex> = LazyLock::new(|| {
+        pattern(
+            r"(?i-u)^(?:microsoft (?:word|powerpoint)|powerpoint|untitled|slide \d)|template|\.[a-z]{3,4}$",
+        )
+    });
+    tidy(text).filter(|title| title.contains(' ') && !DEFAULT.is_match(title))
+}
+
+/// What two spellings of a title have in common.
+pub(super) fn key(title: &str) -> String {
+    let letters = title.chars().filter(|c| c.is_alphanumeric());
+    letters.flat_map(char::to_lowercase).collect()
+}
+
+/// Whether a line is a marking, a date, a byline or a heading that any report could have.
+pub(super) fn is_furniture(line: &str) -> bool {
+    static FURNITURE: LazyLock<Regex> = LazyLock::new(|| {
+        pattern(concat!(
+            r"(?i-u)^(?:[(\[]?tlp\b[ -~]{0,16}$|page \d|by |(?:written|posted|prepared|published) (?:by|on|in)\b",
+            r"|authors?:|copyright\b|version:? \d|https?://|www\.|skip to ",
+            r"|(?:\d\.? )?(?:(?:table of )?contents|table of|(?:executive )?summary|introduction|abstract",
+            r"|overview|background|key findings|confidential|unclassified|draft|disclaimer):?$)",
+        ))
+    });
+    FURNITURE.is_match(line) || line.starts_with('©') || dates::is_only_date(line)
+}
+
+/// Whether a line only names a kind of publication, perhaps after its publisher.
+pub(super) fn is_series(line: &str) -> bool {
+    const KINDS: &str = "report reports paper papers whitepaper advisory bulletin brief briefing \
+        alert blog analysis labs lab research intelligence notification update";
+    const QUALIFIERS: &str = "a an the threat threats special technical white security cyber \
+        cybersecurity joint malware situational internet incident";
+    let is_in = |list: &str, word: &str| list.split(' ').any(|w| w.eq_ignore_ascii_case(word));
+    let words = line.split(|c: char| !c.is_alphabetic());
+    let words: Vec<_> = words.filter(|word| !word.is_empty()).collect();
+    let is_other = |word: &&&str| !is_in(KINDS, word) && !is_in(QUALIFIERS, word);
+    words.last().is_some_and(|last| is_in(KINDS, last))
+        && words[1..].iter().filter(is_other).count() == 0
+}
+
+/// Whether a line of plain text could be a title, by its wording.
+pub(super) fn is_plausible(line: &str) -> bool {
+    !line.ends_with(['.', ':', '}', ',', ';'])
+        && line.matches(' ').count() >= 1
+        && line.len() < 170
+        && !line.contains('\t')
+        && !lines::starts_item(line)
+        && !is_furniture(line)
+}
