@@ -35,7 +35,7 @@ impl Batch {
             self.shapes.push(piece.shape.into());
             self.positions.push(position);
         }
-        self.sequences.push(start..self.len());
+        self.sequences.push(start..self.ids.len());
     }
 
     /// Each token's row in the tables of words, positions and shapes.
