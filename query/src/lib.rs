@@ -48,7 +48,9 @@ pub use ir::Type;
 pub use options::{Cancel, Options};
 pub use procedures::Procedure;
 pub use statement::Statement;
-pub use syntax::{KEYWORDS, MAX_NESTING, is_complete, split_statements, take_statement};
+pub use syntax::{
+    KEYWORDS, MAX_NESTING, TokenKind, is_complete, split_statements, take_statement, tokens,
+};
 pub use value::{Node, Parameters, Path, Properties, Relationship, Value};
 
 /// How many statements are kept. When there are more, the cache starts again.

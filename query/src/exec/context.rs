@@ -44,6 +44,8 @@ pub struct Context<'a> {
 
     /// Link scorers, by their options.
     pub links: Cache<Key, Links<'a>>,
+    /// The graph without the relationships that are out of an algorithm's bounds, by those bounds.
+    pub views: Cache<Key, Graph>,
 }
 
 /// What a step has learnt from earlier batches.
@@ -137,6 +139,7 @@ impl<'a> Context<'a> {
             memos,
 
             links: Cache::new(),
+            views: Cache::new(),
         }
     }
 

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use quipu_engine::Node;
 use quipu_engine::algo::{self, Candidate, Links, Louvain, Method, PageRank, PerNode, Search};
 
-use super::config::Config;
+use super::config::{BOUNDS, Config};
 use super::{Invocation, Procedure};
 use crate::error::{Error, Result};
 use crate::exec::{Column, Context};
@@ -34,10 +34,11 @@ pub(super) fn procedures() -> impl Iterator<Item = Procedure> {
             &[],
             &[NODE, ("component", Type::INT)],
             |call| {
-                let scope = Config::new(call.arguments.first(), &[])?.scope(call.context)?;
+                let config = Config::new(call.arguments.first(), &[&BOUNDS])?;
+                let bounded = config.bounded_graph(call.context)?;
                 Ok(numbered(algo::connected_components(
-                    call.context.graph,
-                    &scope,
+                    bounded.as_deref().unwrap_or(call.context.graph),
+                    &config.scope(call.context)?,
                 )?))
             },
         ),
@@ -61,11 +62,14 @@ fn page_rank(
     let config = Config::new(
         arguments.first(),
         &[
-            "dampingFactor",
-            "maxIterations",
-            "tolerance",
-            "weight",
-            "sourceNodes",
+            &[
+                "dampingFactor",
+                "maxIterations",
+                "tolerance",
+                "weight",
+                "sourceNodes",
+            ],
+            &BOUNDS,
         ],
     )?;
     let usual = PageRank::default();
@@ -82,7 +86,9 @@ fn page_rank(
         weight: config.weight(context)?,
         sources: config.nodes("sourceNodes")?,
     };
-    let ranks = algo::page_rank(context.graph, &config.scope(context)?, &options)?;
+    let bounded = config.bounded_graph(context)?;
+    let graph = bounded.as_deref().unwrap_or(context.graph);
+    let ranks = algo::page_rank(graph, &config.scope(context)?, &options)?;
     Ok(vec![
         Column::Nodes(ranks.nodes),
         Column::Floats(ranks.values),
@@ -96,7 +102,10 @@ fn louvain(
 ) -> Result<Vec<Column>> {
     let config = Config::new(
         arguments.first(),
-        &["maxLevels", "maxIterations", "tolerance", "weight"],
+        &[
+            &["maxLevels", "maxIterations", "tolerance", "weight"],
+            &BOUNDS,
+        ],
     )?;
     let usual = Louvain::default();
     let options = Louvain {
@@ -109,8 +118,9 @@ fn louvain(
             .unwrap_or(usual.tolerance),
         weight: config.weight(context)?,
     };
+    let bounded = config.bounded_graph(context)?;
     Ok(numbered(algo::louvain(
-        context.graph,
+        bounded.as_deref().unwrap_or(context.graph),
         &config.scope(context)?,
         &options,
     )?))
@@ -120,7 +130,7 @@ fn louvain(
 fn links<'a>(
     context: &Context<'a>,
     options: Option<&Datum>,
-    own: &[&'static str],
+    own: &[&[&'static str]],
 ) -> Result<Arc<Links<'a>>> {
     context
         .links
@@ -143,7 +153,7 @@ fn search(
     usual: Method,
     find: Finder,
 ) -> Result<Vec<Column>> {
-    const OPTIONS: &[&str] = &["label", "method", "limit"];
+    const OPTIONS: &[&[&str]] = &[&["label", "method", "limit"], &BOUNDS];
     let config = Config::new(arguments.get(1), OPTIONS)?;
     let mut labels = config.labels("label", context)?;
     if labels.len() > 1 {
@@ -154,9 +164,13 @@ fn search(
         method: config.method()?.unwrap_or(usual),
         via: wanted[2],
     };
-    let mut found = match &arguments[0] {
-        Datum::Null => Vec::new(),
-        node => find(
+    let mut found = match (&arguments[0], config.bounded_graph(context)?) {
+        (Datum::Null, _) => Vec::new(),
+        (node, Some(bounded)) => {
+            let links = Links::new(&bounded, &config.scope(context)?)?;
+            find(&links, node.node()?, &search)?
+        }
+        (node, None) => find(
             &*links(context, arguments.get(1), OPTIONS)?,
             node.node()?,
             &search,

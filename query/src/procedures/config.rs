@@ -1,15 +1,21 @@
 //! Reads the map of options that an algorithm takes.
 
-use quipu_engine::Node;
+use std::sync::Arc;
+
 use quipu_engine::algo::{Method, Orientation, Scope};
+use quipu_engine::{Direction, Graph, Node};
 
 use crate::error::{Error, Result, suggestion};
 use crate::exec::Context;
-use crate::value::Datum;
+use crate::syntax::ast::Comparison;
+use crate::value::{Datum, Key, compare};
 use crate::warnings::{unknown_label, unknown_type};
 
 /// The options that choose what an algorithm sees.
 const SCOPE: [&str; 4] = ["labels", "types", "direction", "provenance"];
+
+/// The options that leave out relationships by their properties. Only procedures take them.
+pub(super) const BOUNDS: [&str; 2] = ["atLeast", "atMost"];
 
 /// Neo4j GDS's names for options, and ours.
 const SYNONYMS: [(&str, &str); 6] = [
@@ -42,8 +48,8 @@ pub(super) struct Config<'c>(Vec<(&'c str, &'c Datum)>);
 
 impl<'c> Config<'c> {
     /// Refuses any option that is neither in `own` nor one that chooses the scope.
-    pub fn new(options: Option<&'c Datum>, own: &[&'static str]) -> Result<Self> {
-        let known = || SCOPE.iter().chain(own).copied();
+    pub fn new(options: Option<&'c Datum>, own: &[&[&'static str]]) -> Result<Self> {
+        let known = || SCOPE.iter().chain(own.iter().copied().flatten()).copied();
         let mut config = Vec::new();
         for (key, value) in options
             .filter(|map| !map.is_null())
@@ -71,18 +77,19 @@ impl<'c> Config<'c> {
         Ok(Config(config))
     }
 
+    fn given(&self, name: &str) -> Option<&'c Datum> {
+        let option = self.0.iter().find(|option| option.0 == name);
+        option.map(|option| option.1)
+    }
+
     /// An option's value, if it is given.
     pub fn get<T>(
         &self,
         name: &str,
         read: impl FnOnce(&'c Datum) -> Result<T>,
     ) -> Result<Option<T>> {
-        let given = self
-            .0
-            .iter()
-            .find(|option| option.0 == name)
-            .map(|option| read(option.1));
-        given
+        self.given(name)
+            .map(read)
             .transpose()
             .map_err(|error| Error::new(error.kind(), format!("{name}: {}", error.message())))
     }
@@ -152,6 +159,42 @@ impl<'c> Config<'c> {
                 .unwrap_or(false),
             cancelled: Some(context.run.cancelled()),
         })
+    }
+
+    /// The graph without the relationships that are out of bounds, if any bounds are given.
+    pub fn bounded_graph(&self, context: &Context<'_>) -> Result<Option<Arc<Graph>>> {
+        let graph = context.graph;
+        let mut bounds = Vec::new();
+        let comparisons = [Comparison::GreaterOrEqual, Comparison::LessOrEqual];
+        for (option, how) in BOUNDS.into_iter().zip(comparisons) {
+            let entries = self.get(option, Datum::entries)?;
+            for (key, bound) in entries.iter().flat_map(|entries| entries.iter()) {
+                let column = graph.catalog().key(key).map(|key| graph.edge_column(key));
+                bounds.extend((!bound.is_null()).then_some((column, how, bound)));
+            }
+        }
+        if bounds.is_empty() {
+            return Ok(None);
+        }
+        let given = BOUNDS.map(|option| self.given(option).cloned().unwrap_or_default());
+        let view = context.views.get(Key(Datum::list(given)), || {
+            let mut outside = Vec::new();
+            for edge_type in graph.catalog().types() {
+                context.run.check()?;
+                let csr = graph.adjacency(edge_type, Direction::Out).csr()?;
+                for edge in (0..csr.targets().len()).map(|slot| csr.edge(slot)) {
+                    for &(column, how, bound) in &bounds {
+                        let value = column.map(|column| column.get(edge)).transpose()?;
+                        if compare(how, &value.unwrap_or_default().into(), bound) != Some(true) {
+                            outside.push(edge);
+                            break;
+                        }
+                    }
+                }
+            }
+            Ok(graph.without_edges(outside))
+        })?;
+        Ok(Some(view))
     }
 
     /// The name of a relationship property that holds weights.

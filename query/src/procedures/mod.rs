@@ -4,6 +4,7 @@
 mod algorithms;
 mod config;
 mod describe;
+mod overlaps;
 
 use std::fmt;
 use std::sync::Arc;
@@ -150,6 +151,7 @@ impl Procedures {
     fn all(&self) -> impl Iterator<Item = &Arc<Procedure>> {
         let built_in = self.built_in.get_or_init(|| {
             let mut all: Vec<_> = algorithms::procedures()
+                .chain([overlaps::procedure()])
                 .chain(describe::procedures())
                 .map(Arc::new)
                 .collect();

@@ -6,6 +6,7 @@ mod clause;
 mod command;
 mod cursor;
 mod expression;
+mod highlight;
 mod pattern;
 mod script;
 mod token;
@@ -13,6 +14,7 @@ mod token;
 use std::cell::Cell;
 
 pub use clause::KEYWORDS;
+pub use highlight::{TokenKind, tokens};
 pub use script::{is_complete, split_statements, take_statement};
 
 use crate::error::Result;
