@@ -1,7 +1,7 @@
 //! Ready-made questions to ask of a threat graph.
 
-use crate::knowledge::fold_name;
-use crate::{Result, Snapshot};
+use crate::insight::Filter;
+use crate::{Error, Result, Snapshot};
 
 /// One of the standard analyses. Its query takes `$limit`, and the predictions also take `$actor`.
 ///
@@ -43,28 +43,28 @@ impl Analysis {
         Analysis {
             name: "malware-per-actor",
             title: "Actors with the most malware",
-            cypher: "MATCH (a:ThreatActor)-[:hasAssociatedMalware]->(m:Malware)\n\
+            cypher: "MATCH (a:ThreatActor)-[f:hasAssociatedMalware]->(m:Malware)\n\
                 RETURN a.name AS actor, count(DISTINCT m) AS malware\n\
                 ORDER BY malware DESC, actor LIMIT $limit",
         },
         Analysis {
             name: "actors-per-malware",
             title: "Malware used by the most actors",
-            cypher: "MATCH (m:Malware)-[:isUsedBy]->(a:ThreatActor)\n\
+            cypher: "MATCH (m:Malware)-[f:isUsedBy]->(a:ThreatActor)\n\
                 RETURN m.name AS malware, count(DISTINCT a) AS actors\n\
                 ORDER BY actors DESC, malware LIMIT $limit",
         },
         Analysis {
             name: "actors-per-target",
             title: "Targets attacked by the most actors",
-            cypher: "MATCH (t:Target)-[:isFocusedBy]->(a:ThreatActor)\n\
+            cypher: "MATCH (t:Target)-[f:isFocusedBy]->(a:ThreatActor)\n\
                 RETURN t.name AS target, count(DISTINCT a) AS actors\n\
                 ORDER BY actors DESC, target LIMIT $limit",
         },
         Analysis {
             name: "targets-per-malware",
             title: "Malware with the most targets",
-            cypher: "MATCH (m:Malware)-[:hasTargetedField]->(t:Target)\n\
+            cypher: "MATCH (m:Malware)-[f:hasTargetedField]->(t:Target)\n\
                 RETURN m.name AS malware, count(DISTINCT t) AS targets\n\
                 ORDER BY targets DESC, malware LIMIT $limit",
         },
@@ -79,13 +79,11 @@ impl Analysis {
         Analysis {
             name: "common-targets",
             title: "Pairs of actors with the most targets in common",
-            cypher: "MATCH (a:ThreatActor)-[:hasTargetedField]->(t:Target)<-[:hasTargetedField]-(b:ThreatActor)\n\
-                WHERE a.name < b.name\n\
-                WITH a, b, count(DISTINCT t) AS common ORDER BY common DESC, a.name, b.name LIMIT $limit\n\
-                MATCH (a)-[:hasTargetedField]->(t:Target)<-[:hasTargetedField]-(b)\n\
-                WITH a, b, common, t ORDER BY t.name\n\
-                RETURN a.name AS actor, b.name AS other, common, collect(DISTINCT t.name) AS targets\n\
-                ORDER BY common DESC, actor, other",
+            cypher: "MATCH (a:ThreatActor)-[f:hasTargetedField]->(t:Target)\n\
+                WITH a.name AS actor, collect(t.name) AS targets\n\
+                WITH collect([actor, targets]) AS lists\n\
+                CALL largestOverlaps(lists, $limit) YIELD first, second, shared\n\
+                RETURN first AS actor, second AS other, size(shared) AS common, shared AS targets",
         },
         Analysis {
             name: "common-neighbors",
@@ -98,47 +96,56 @@ impl Analysis {
             cypher: next_targets!("adamicAdar"),
         },
     ];
+
+    /// Its query on only the facts that a filter admits. That also takes `$since`, `$until` and
+    /// `$confidence`, where the filter has them.
+    pub fn filtered(&self, filter: &Filter) -> String {
+        if *filter == Filter::default() {
+            return self.cypher.to_owned();
+        }
+        // Each either gives an algorithm a map of options, or matches facts as `f` in its first line.
+        match self.cypher.split_once("}) YIELD") {
+            Some((call, rest)) => {
+                format!(
+                    "{call},\n    {}}}) YIELD{rest}",
+                    filter.options().join(", ")
+                )
+            }
+            None => {
+                let conditions = format!("\nWHERE {}\n", filter.conditions("f").join(" AND "));
+                self.cypher.replacen('\n', &conditions, 1)
+            }
+        }
+    }
 }
 
 impl Snapshot {
     /// The name of the actor for whom there is most to predict: the one whose malware has hit the
     /// most targets that the actor is not known to attack.
     pub fn actor_to_predict(&self) -> Result<Option<String>> {
-        self.query(
-            "MATCH (a:ThreatActor)-[:hasAssociatedMalware]->()-[:hasTargetedField]->(t)
-             WHERE NOT (a)-[:hasTargetedField]->(t)
+        self.actor_to_predict_within(&Filter::default())
+    }
+
+    pub(crate) fn actor_to_predict_within(&self, filter: &Filter) -> Result<Option<String>> {
+        let mut conditions = [filter.conditions("f"), filter.conditions("g")].concat();
+        conditions.push("NOT (a)-[:hasTargetedField]->(t)".to_owned());
+        let query = format!(
+            "MATCH (a:ThreatActor)-[f:hasAssociatedMalware]->()-[g:hasTargetedField]->(t)
+             WHERE {}
              WITH a, count(DISTINCT t) AS targets
              RETURN a.name ORDER BY targets DESC, a.name LIMIT 1",
-        )
-        .fetch_first()
+            conditions.join(" AND ")
+        );
+        self.query(&query).params(filter.parameters()).fetch_first()
     }
 
     /// The name that the graph has for an actor, given that name or an alias in any spelling.
     pub fn actor_named(&self, name: &str) -> Result<Option<String>> {
-        let exact = self.query("MATCH (a:ThreatActor {name: $name}) RETURN a.name");
-        if let Some(exact) = exact.param("name", name).fetch_first()? {
-            return Ok(Some(exact));
+        match self.entity_named(name, Some("ThreatActor")) {
+            Ok(actor) => Ok(Some(actor.name)),
+            Err(Error::Name(_)) => Ok(None),
+            Err(error) => Err(error),
         }
-        let folded = fold_name(name);
-        let is_it = |value: &crate::Value| {
-            value
-                .as_str()
-                .is_some_and(|other| fold_name(other) == folded)
-        };
-        let actors = self
-            .query("MATCH (a:ThreatActor) RETURN a.name, a.aliases ORDER BY a.name")
-            .rows()?
-            .into_values();
-        let by_name = actors.iter().find(|actor| is_it(&actor[0]));
-        let by_alias = || {
-            actors
-                .iter()
-                .find(|actor| actor[1].as_list().is_some_and(|all| all.iter().any(is_it)))
-        };
-        Ok(by_name
-            .or_else(by_alias)
-            .and_then(|actor| actor[0].as_str())
-            .map(str::to_owned))
     }
 
     /// The names of the entities with a label that some reports mention, given the reports'

@@ -24,6 +24,9 @@ pub enum Error {
     /// A file could not be imported, or an export could not be written.
     #[error(transparent)]
     Exchange(#[from] quipu_knowledge::exchange::Error),
+    /// A name means no entity, or several.
+    #[error(transparent)]
+    Name(#[from] crate::insight::NameError),
     /// The tagger could not be loaded or run.
     #[cfg(feature = "ingest")]
     #[error(transparent)]

@@ -7,7 +7,7 @@ use std::time::Instant;
 use anyhow::{Context, Result, anyhow};
 use clap::Args;
 use quipu::cypher::{Position, Warning};
-use quipu::{Cancel, Database, Parameters, Summary, Transaction, Value};
+use quipu::{Cancel, Database, Parameters, Snapshot, Summary, Transaction, Value};
 
 use crate::output::{Format, Printer};
 use crate::script::{Place, Script, Statement};
@@ -90,6 +90,14 @@ impl Session {
         }
     }
 
+    /// The graph as the next statement would see it.
+    pub fn snapshot(&self) -> quipu::Result<Snapshot> {
+        match &self.transaction {
+            Some(transaction) => transaction.snapshot(),
+            None => self.database.snapshot(),
+        }
+    }
+
     /// Runs one statement and prints its rows and warnings. Returns the number of rows too.
     pub fn run(&mut self, statement: &Statement) -> Result<(Summary, u64)> {
         let started = Instant::now();
@@ -126,13 +134,15 @@ impl Session {
         })?;
         printed?;
         let rows = printer.finish(summary.columns())?;
-        if self.timing {
-            terminal::note(format_args!(
-                "time: {:.3} ms",
-                started.elapsed().as_secs_f64() * 1e3
-            ));
-        }
+        self.note_time(started);
         Ok((summary, rows))
+    }
+
+    pub fn note_time(&self, started: Instant) {
+        if self.timing {
+            let milliseconds = started.elapsed().as_secs_f64() * 1e3;
+            terminal::note(format_args!("time: {milliseconds:.3} ms"));
+        }
     }
 }
 

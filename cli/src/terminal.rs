@@ -1,13 +1,13 @@
-//! Messages on stderr, and keeping stored text from acting on a terminal.
+//! Text on stdout and stderr, and keeping stored text from acting on a terminal.
 
 use std::borrow::Cow;
 use std::fmt::{Display, Write as _};
 use std::io::{self, Write as _};
 
-/// Whether a terminal would act on this character, or reorder the text around it.
-pub fn is_active(c: char) -> bool {
-    c.is_control() || matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
-}
+pub use quipu::insight::is_active;
+use unicode_width::UnicodeWidthStr;
+
+use crate::output::{Screen, screen_size, wrap};
 
 /// The text with each active character but line ends and tabs written as `\u001b`.
 pub fn inert(text: &str) -> Cow<'_, str> {
@@ -46,7 +46,28 @@ pub fn error(message: impl Display) {
 
 /// Prints text on stdout, and a line end after it.
 pub fn print(text: impl Display) -> io::Result<()> {
-    io::stdout().write_all(inert(&format!("{text}\n")).as_bytes())
+    Screen.write_all(inert(&format!("{text}\n")).as_bytes())
+}
+
+/// Prints one line on stdout, in bold where that shows.
+pub fn heading(text: impl Display) -> io::Result<()> {
+    let line = console::style(one_line(&text.to_string())).bold();
+    Screen.write_all(format!("{line}\n").as_bytes())
+}
+
+/// Prints text after a lead, and on a terminal wraps it to stay clear of the lead. Its own line
+/// ends become spaces, so that it cannot pass for a line of ours.
+pub fn paragraph(lead: &str, text: &str) -> io::Result<()> {
+    const NARROWEST: usize = 20;
+    let (text, indent) = (one_line(text), lead.width());
+    let room = screen_size().map(|(_, columns)| columns.saturating_sub(indent).max(NARROWEST));
+    let lines = wrap(&text, room.unwrap_or(usize::MAX), usize::MAX);
+    print(format!("{lead}{}", lines.join(&format!("\n{:indent$}", ""))).trim_end())
+}
+
+/// The text as one inert line.
+pub fn one_line(text: &str) -> String {
+    inert(&text.split_whitespace().collect::<Vec<_>>().join(" ")).into_owned()
 }
 
 /// A number with its noun: `1 report`, `2 reports`.

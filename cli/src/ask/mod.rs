@@ -1,12 +1,21 @@
 //! The commands that answer questions about the graph.
 
+mod options;
+mod predict;
 mod report;
+mod show;
+mod values;
+mod why;
 
-use crate::{query, repl};
 use anyhow::Result;
 use clap::Subcommand;
+use quipu::insight::Source;
+use quipu::{Cancel, Snapshot, Value};
 
+use self::options::FormatArg;
+use crate::output::Format;
 use crate::site::Site;
+use crate::{query, repl};
 
 #[derive(Subcommand)]
 pub enum Command {
@@ -14,16 +23,134 @@ pub enum Command {
     Query(query::QueryArgs),
     /// Open the interactive shell
     Repl(query::SessionArgs),
-    /// Print the standard analyses, each with its query
+    #[command(flatten)]
+    Question(Question),
+}
+
+/// The commands that the shell has too.
+#[derive(Subcommand)]
+pub enum Question {
+    /// Print the standard analyses, each with its query, or write them as a web page
+    #[command(
+        after_help = "Examples:\n  quipu report --since 2020 --min-confidence 0.8\n  quipu report --html report.html"
+    )]
     Report(report::ReportArgs),
+    /// Print an entity's profile: aliases, facts, timeline and similar entities
+    #[command(
+        after_help = "Examples:\n  quipu show cozy bear\n  quipu show Malware:Carbanak --format json"
+    )]
+    Show(show::ShowArgs),
+    /// Quote the sentences behind the facts between two names, or those around one name
+    #[command(after_help = "Examples:\n  quipu why APT29 SUNBURST\n  quipu why 'avsvmcloud[.]com'")]
+    Why(why::WhyArgs),
+    /// Say what is known of names or indicators, and from which reports
+    #[command(
+        after_help = "Examples:\n  quipu lookup 'evil[.]example' CVE-2021-44228\n  quipu lookup --found --format jsonl < seen.txt"
+    )]
+    Lookup(values::LookupArgs),
+    /// Rank actors by their overlap with what was seen in an incident
+    #[command(
+        after_help = "Example:\n  quipu overlap Mimikatz 'Cobalt Strike' T1566.001 hospitals Germany"
+    )]
+    Overlap(values::OverlapArgs),
+    /// List the indicators that several sources call malicious
+    #[command(after_help = "Example:\n  quipu blocklist --since 90d --label Domain --plain")]
+    Blocklist(values::BlocklistArgs),
+    /// Print an actor's likely next targets, malware or techniques, each with its reasons
+    #[command(
+        after_help = "Examples:\n  quipu predict APT29 --kind malware\n  quipu predict --backtest --kind software"
+    )]
+    Predict(predict::PredictArgs),
 }
 
 impl Command {
     pub fn run(self, site: Site) -> Result<()> {
         match self {
             Self::Query(args) => query::run(args, site.open()?),
-            Self::Repl(args) => repl::run(args, site.open()?),
-            Self::Report(args) => report::run(args, &site.open()?),
+            Self::Repl(args) => repl::run(args, site),
+            Self::Question(question) => question.answer(&Asker {
+                graph: site.open()?.snapshot()?,
+                format: Format::default(),
+                cancel: Cancel::default(),
+                has_stdin: true,
+            }),
         }
+    }
+}
+
+/// What the command line or the shell gives a question.
+pub struct Asker {
+    pub graph: Snapshot,
+    /// The format, unless the question names one.
+    pub format: Format,
+    pub cancel: Cancel,
+    /// Whether stdin is free to hold values.
+    pub has_stdin: bool,
+}
+
+impl Asker {
+    fn format(&self, chosen: &FormatArg) -> Format {
+        chosen.format.unwrap_or(self.format)
+    }
+}
+
+impl Question {
+    pub fn answer(self, asker: &Asker) -> Result<()> {
+        match self {
+            Self::Report(args) => report::run(args, asker),
+            Self::Show(args) => show::run(args, asker),
+            Self::Why(args) => why::run(args, asker),
+            Self::Lookup(args) => values::lookup(args, asker),
+            Self::Overlap(args) => values::overlap(args, asker),
+            Self::Blocklist(args) => values::blocklist(args, asker),
+            Self::Predict(args) => predict::run(args, asker),
+        }
+    }
+}
+
+/// The first few items, as in `a, b and 7 more`.
+fn abridged(items: &[impl AsRef<str>], most: usize) -> String {
+    let shown: Vec<_> = items.iter().take(most).map(AsRef::as_ref).collect();
+    match items.len() - shown.len() {
+        0 => shown.join(", "),
+        more => format!("{} and {more} more", shown.join(", ")),
+    }
+}
+
+/// A list in one cell: abridged in a table, and whole in CSV.
+fn list_cell(items: &[impl AsRef<str>], format: Format) -> Value {
+    const SHOWN: usize = 4;
+    let all = || {
+        items
+            .iter()
+            .map(AsRef::as_ref)
+            .collect::<Vec<_>>()
+            .join("; ")
+    };
+    Value::String(if format == Format::Table {
+        abridged(items, SHOWN)
+    } else {
+        all()
+    })
+}
+
+/// A cell that is empty where there is no value.
+fn cell(value: Option<impl ToString>) -> Value {
+    Value::String(value.map(|value| value.to_string()).unwrap_or_default())
+}
+
+/// A score to the digits that mean something in a table, and whole in CSV.
+fn score_cell(score: f64, format: Format) -> Value {
+    match format {
+        Format::Table => Value::Float((score * 1e3).round() / 1e3),
+        _ => Value::Float(score),
+    }
+}
+
+/// A source's name, with its marking.
+fn marked(source: &Source) -> String {
+    match source.tlp {
+        Some(tlp) => format!("{} [TLP:{tlp}]", source.name),
+        None => source.name.clone(),
     }
 }

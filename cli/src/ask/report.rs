@@ -1,21 +1,23 @@
 //! The `report` command: the standard analyses, each with its query.
 
-use std::io::{self, Write};
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 use clap::Args;
-use clap::builder::PossibleValuesParser;
-use quipu::{Analysis, Database, Parameters, Value};
-use serde_json::json;
+use quipu::Analysis;
+use quipu::insight::{Finding, ReportOptions};
+use quipu::knowledge::Tlp;
 
-use crate::output::{Format, Printer, write_json};
-use crate::terminal;
+use super::Asker;
+use super::options::{FilterArgs, FormatArg, one_of};
+use crate::output::{Format, Printer, print_json};
+use crate::terminal::{self, counted};
 
 #[derive(Args)]
 pub struct ReportArgs {
     /// The analyses to run [default: all]
-    #[arg(value_name = "ANALYSIS", value_parser = PossibleValuesParser::new(Analysis::ALL.map(|one| one.name)))]
-    only: Vec<String>,
+    #[arg(value_name = "ANALYSIS", value_parser = one_of(&Analysis::ALL, |one| one.name))]
+    only: Vec<Analysis>,
     /// The actor whose next targets are predicted [default: the one whose malware has hit the
     /// most targets new to it]
     #[arg(long, value_name = "NAME")]
@@ -23,81 +25,78 @@ pub struct ReportArgs {
     /// The most rows of each analysis
     #[arg(long, default_value_t = 10, value_name = "N")]
     limit: u32,
-    /// How to print rows
-    #[arg(long, value_enum, default_value_t)]
-    format: Format,
+    #[command(flatten)]
+    filter: FilterArgs,
+    #[command(flatten)]
+    format: FormatArg,
+    /// Write one self-contained page with charts and a graph
+    #[arg(long, value_name = "FILE", conflicts_with = "format")]
+    html: Option<PathBuf>,
+    /// Let the page rest on evidence up to this marking: clear, green, amber, amber+strict or red
+    #[arg(long, value_name = "LEVEL", default_value = "green", requires = "html")]
+    max_tlp: Tlp,
 }
 
-pub fn run(args: ReportArgs, database: &Database) -> Result<()> {
-    let snapshot = database.snapshot()?;
-    let actor = match &args.actor {
-        Some(name) => Some(
-            snapshot
-                .actor_named(name)?
-                .with_context(|| format!("the graph has no actor named {name}"))?,
-        ),
-        None => snapshot.actor_to_predict()?,
+pub fn run(args: ReportArgs, asker: &Asker) -> Result<()> {
+    let mut options = ReportOptions {
+        actor: args.actor,
+        limit: args.limit,
+        filter: args.filter.filter()?,
+        cancel: asker.cancel.clone(),
+        ..ReportOptions::default()
     };
-    let is_chosen = |analysis: &&Analysis| {
-        args.only.is_empty() || args.only.iter().any(|name| name == analysis.name)
-    };
-    let mut objects = Vec::new();
-    for (index, analysis) in Analysis::ALL.iter().filter(is_chosen).enumerate() {
-        let params: Parameters = [
-            ("actor", actor.clone().into()),
-            ("limit", args.limit.into()),
-        ]
-        .into_iter()
-        .map(|(name, value)| (name.to_owned(), value))
-        .filter(|(name, _)| analysis.cypher.contains(&format!("${name}")))
-        .collect();
-        let rows = snapshot
-            .query(analysis.cypher)
-            .params(params.clone())
-            .rows()?;
-
-        if matches!(args.format, Format::Json | Format::Jsonl) {
-            objects.push(json!({
-                "name": analysis.name,
-                "title": analysis.title,
-                "query": analysis.cypher,
-                "params": Value::Map(params).to_json(),
-                "rows": rows,
-            }));
-            continue;
-        }
-        if index > 0 {
-            terminal::print("")?;
-        }
-        if args.format == Format::Table {
-            print_heading(analysis, &params)?;
-            if rows.iter().len() == 0 {
-                terminal::print("No rows: the graph has no facts that match this query yet.")?;
-                continue;
+    if !args.only.is_empty() {
+        let is_chosen = |analysis: &Analysis| args.only.iter().any(|one| one.name == analysis.name);
+        options.analyses.retain(is_chosen);
+    }
+    if let Some(file) = &args.html {
+        return write_page(asker, &options, args.max_tlp, file);
+    }
+    let findings = asker.graph.report(&options)?;
+    match asker.format(&args.format) {
+        Format::Json => print_json(&findings)?,
+        Format::Jsonl => findings.iter().try_for_each(print_json)?,
+        format => {
+            for (index, finding) in findings.iter().enumerate() {
+                if index > 0 {
+                    terminal::print("")?;
+                }
+                print_finding(finding, format)?;
             }
         }
-        Printer::print_all(args.format, &rows)?;
-    }
-    if args.format == Format::Json {
-        objects = vec![objects.into()];
-    }
-    let mut out = io::stdout().lock();
-    for object in objects {
-        write_json(&mut out, &object)?;
-        writeln!(out)?;
     }
     Ok(())
 }
 
-fn print_heading(analysis: &Analysis, params: &Parameters) -> io::Result<()> {
-    let params: Vec<_> = params
-        .iter()
-        .map(|(name, value)| format!("${name} = {value}"))
-        .collect();
-    let query = format!("{}\n// {}", analysis.cypher, params.join(", "));
-    terminal::print(format_args!(
-        "{}\n\n    {}\n",
-        analysis.title,
-        query.replace('\n', "\n    ")
-    ))
+fn print_finding(finding: &Finding, format: Format) -> std::io::Result<()> {
+    if format == Format::Table {
+        terminal::heading(finding.title)?;
+        let query = finding.query_with_params().replace('\n', "\n    ");
+        terminal::print(format_args!("\n    {query}\n"))?;
+        if finding.rows.iter().len() == 0 {
+            return terminal::print("No rows: the graph has no facts that match this query yet.");
+        }
+    }
+    Printer::print_all(format, &finding.rows)
+}
+
+fn write_page(asker: &Asker, options: &ReportOptions, max_tlp: Tlp, file: &Path) -> Result<()> {
+    let page = asker.graph.html_report(options, max_tlp)?;
+    std::fs::write(file, &page.html).with_context(|| format!("cannot write {}", file.display()))?;
+    let marking = page.tlp.map(|tlp| format!(", marked TLP:{tlp}"));
+    terminal::note(format_args!(
+        "Wrote {}{}.",
+        file.display(),
+        marking.unwrap_or_default()
+    ));
+    let withheld = page.withheld;
+    if withheld.reports + withheld.imports > 0 {
+        terminal::note(format_args!(
+            "Held back {} and {} marked above TLP:{max_tlp}, and {} with them; --max-tlp raises the level.",
+            counted(withheld.reports, "report"),
+            counted(withheld.imports, "import"),
+            counted(withheld.facts, "fact"),
+        ));
+    }
+    Ok(())
 }

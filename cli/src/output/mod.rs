@@ -1,17 +1,21 @@
 //! Printing rows as a table, CSV or JSON, as they arrive.
 
 mod json;
+mod screen;
 mod table;
 
 use std::borrow::Cow;
-use std::io::{self, BufWriter, IsTerminal, Stdout, Write};
+use std::io::{self, BufWriter, Write};
 
 use clap::ValueEnum;
 use quipu::{Row, Rows, Value};
+use serde::Serialize;
 
 use crate::terminal::inert;
 pub use json::write_json;
+pub use screen::{Screen, paged, screen_size};
 use table::Table;
+pub use table::wrap;
 
 /// How rows are printed.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, ValueEnum)]
@@ -29,7 +33,7 @@ pub enum Format {
 
 /// Prints one result on stdout. Nothing is printed before its first row or its end.
 pub struct Printer {
-    out: BufWriter<Stdout>,
+    out: BufWriter<Screen>,
     format: Format,
     table: Option<Table>,
     rows: u64,
@@ -38,7 +42,7 @@ pub struct Printer {
 impl Printer {
     pub fn new(format: Format) -> Self {
         Self {
-            out: BufWriter::with_capacity(64 << 10, io::stdout()),
+            out: BufWriter::with_capacity(64 << 10, Screen),
             format,
             table: None,
             rows: 0,
@@ -55,15 +59,39 @@ impl Printer {
     }
 
     pub fn row(&mut self, row: Row) -> io::Result<()> {
+        self.record(row.columns(), &row, || row.values())
+    }
+
+    /// Prints typed results: each whole in JSON, and otherwise as the cells of one row.
+    pub fn print_records<T: Serialize, const N: usize>(
+        format: Format,
+        columns: [&str; N],
+        records: &[T],
+        cells: impl Fn(&T) -> [Value; N],
+    ) -> io::Result<()> {
+        let mut printer = Self::new(format);
+        for record in records {
+            printer.record(&columns, record, || cells(record))?;
+        }
+        printer.finish(&columns).map(drop)
+    }
+
+    /// Prints one of those results.
+    pub fn record<V: AsRef<[Value]>>(
+        &mut self,
+        columns: &[impl AsRef<str>],
+        row: &impl Serialize,
+        cells: impl FnOnce() -> V,
+    ) -> io::Result<()> {
         let is_first = self.rows == 0;
         if is_first {
-            self.begin(row.columns())?;
+            self.begin(columns)?;
         }
         self.rows += 1;
         let out = &mut self.out;
         match (self.format, &mut self.table) {
-            (_, Some(table)) => table.row(out, row.values()),
-            (Format::Csv, _) => write_csv_line(out, row.values().iter().map(csv_field)),
+            (_, Some(table)) => table.row(out, cells().as_ref()),
+            (Format::Csv, _) => write_csv_line(out, cells().as_ref().iter().map(csv_field)),
             (Format::Json, _) => {
                 out.write_all(if is_first { b"\n" } else { b",\n" })?;
                 write_json(out, &row)
@@ -76,7 +104,7 @@ impl Printer {
     }
 
     /// Ends the result and flushes it. Returns the number of rows.
-    pub fn finish(mut self, columns: &[String]) -> io::Result<u64> {
+    pub fn finish(mut self, columns: &[impl AsRef<str>]) -> io::Result<u64> {
         if self.rows == 0 && (!columns.is_empty() || self.format == Format::Json) {
             self.begin(columns)?;
         }
@@ -90,12 +118,11 @@ impl Printer {
         Ok(self.rows)
     }
 
-    fn begin(&mut self, columns: &[String]) -> io::Result<()> {
+    fn begin(&mut self, columns: &[impl AsRef<str>]) -> io::Result<()> {
+        let names = columns.iter().map(AsRef::as_ref);
         match self.format {
-            Format::Table => self.table = Some(Table::new(columns, screen_width())),
-            Format::Csv => {
-                write_csv_line(&mut self.out, columns.iter().map(|name| no_formula(name)))?
-            }
+            Format::Table => self.table = Some(Table::new(names, screen_size().map(|size| size.1))),
+            Format::Csv => write_csv_line(&mut self.out, names.map(no_formula))?,
             Format::Json => self.out.write_all(b"[")?,
             Format::Jsonl => {}
         }
@@ -103,12 +130,12 @@ impl Printer {
     }
 }
 
-/// The width of the terminal that stdout is, if it is one.
-fn screen_width() -> Option<usize> {
-    let size = io::stdout()
-        .is_terminal()
-        .then(|| console::Term::stdout().size_checked());
-    size.flatten().map(|(_, columns)| usize::from(columns))
+/// Prints a value as one line of JSON.
+pub fn print_json(value: &impl Serialize) -> io::Result<()> {
+    let mut line = Vec::new();
+    write_json(&mut line, value)?;
+    line.push(b'\n');
+    Screen.write_all(&line)
 }
 
 fn csv_field(value: &Value) -> Cow<'_, str> {

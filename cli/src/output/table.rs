@@ -55,8 +55,8 @@ pub struct Table {
 }
 
 impl Table {
-    pub fn new(columns: &[String], screen: Option<usize>) -> Self {
-        let header = columns.iter().map(|name| Cell::new(name, false)).collect();
+    pub fn new<'a>(columns: impl Iterator<Item = &'a str>, screen: Option<usize>) -> Self {
+        let header = columns.map(|name| Cell::new(name, false)).collect();
         Self {
             screen,
             sample: vec![header],
@@ -115,7 +115,7 @@ impl Table {
     fn write_row(&self, out: &mut impl Write, widths: &[usize], cells: &[Cell]) -> io::Result<()> {
         let lines_of = |(cell, &width): (&'_ Cell, &usize)| -> Vec<String> {
             if self.screen.is_some() && !cell.is_number {
-                wrap(&cell.text, width)
+                wrap(&cell.text, width, CELL_LINES)
             } else {
                 cell.text.lines().map(str::to_owned).collect()
             }
@@ -139,12 +139,12 @@ impl Table {
     }
 }
 
-/// Breaks text into at most `CELL_LINES` lines, between words where it can.
-fn wrap(text: &str, width: usize) -> Vec<String> {
+/// Breaks text into at most `most` lines, between words where it can.
+pub fn wrap(text: &str, width: usize, most: usize) -> Vec<String> {
     let mut lines = Vec::new();
     for mut rest in text.lines() {
         loop {
-            if lines.len() == CELL_LINES {
+            if lines.len() == most {
                 lines.push("…".to_owned());
                 return lines;
             }
@@ -174,7 +174,7 @@ mod tests {
 
     fn render(screen: Option<usize>, rows: &[[Value; 2]]) -> String {
         let mut out = Vec::new();
-        let mut table = Table::new(&["name".to_owned(), "n".to_owned()], screen);
+        let mut table = Table::new(["name", "n"].into_iter(), screen);
         rows.iter()
             .try_for_each(|row| table.row(&mut out, row))
             .unwrap();

@@ -72,14 +72,20 @@ impl Shell {
                 Err(error) => return Err(error.into()),
             };
             self.session.cancel.reset();
-            if self.take_all(input.lines().map(|line| Ok(line.to_owned())))?.is_break() {
+            if self
+                .take_all(input.lines().map(|line| Ok(line.to_owned())))?
+                .is_break()
+            {
                 return Ok(());
             }
         }
     }
 
     /// Runs lines until they end or one of them quits the shell.
-    fn take_all(&mut self, lines: impl Iterator<Item = io::Result<String>>) -> Result<ControlFlow<()>> {
+    fn take_all(
+        &mut self,
+        lines: impl Iterator<Item = io::Result<String>>,
+    ) -> Result<ControlFlow<()>> {
         self.script = Script::new();
         for line in lines {
             if self.take_line(&line.context("stdin")?)?.is_break() {

@@ -1,0 +1,187 @@
+//! The `predict` command, and its backtest.
+
+use anyhow::{Result, bail};
+use clap::Args;
+use quipu::insight::{Holdout, Kind, Method, MethodScore, Period, Prediction};
+use serde::Serialize;
+
+use super::options::{FormatArg, one_of};
+use super::{Asker, abridged, cell, list_cell, score_cell};
+use crate::output::{Format, Printer};
+use crate::terminal::{self, counted};
+
+/// The most shared nodes that a reason names.
+const SHARED: usize = 4;
+
+#[derive(Args)]
+pub struct PredictArgs {
+    /// The actor, by any name or alias
+    #[arg(required_unless_present = "backtest")]
+    actor: Vec<String>,
+    /// What to predict; software is malware and tools together
+    #[arg(long, default_value = "targets", value_parser = one_of(&Kind::ALL, Into::into))]
+    kind: Kind,
+    /// How to score the candidates
+    #[arg(long, default_value = "blend", value_parser = one_of(&Method::ALL, Into::into))]
+    method: Method,
+    /// The most predictions
+    #[arg(long, default_value_t = 10, value_name = "N")]
+    limit: usize,
+    #[command(flatten)]
+    format: FormatArg,
+    /// Hide known facts of every actor, and score each method on finding them
+    #[arg(long, conflicts_with_all = ["actor", "method", "limit"], help_heading = "Backtest")]
+    backtest: bool,
+    /// Hide all that was first reported on this day or later [default: a fifth, at random]
+    #[arg(long, value_name = "DATE", requires = "backtest", conflicts_with_all = ["actor", "seed", "rounds"], help_heading = "Backtest")]
+    since: Option<Period>,
+    /// The seed of the random choice
+    #[arg(
+        long,
+        default_value_t = 1,
+        value_name = "N",
+        requires = "backtest",
+        conflicts_with = "actor",
+        help_heading = "Backtest"
+    )]
+    seed: u64,
+    /// How many times to hide a random fifth
+    #[arg(long, default_value_t = 10, value_name = "N", value_parser = 1..=1000, requires = "backtest", conflicts_with = "actor", help_heading = "Backtest")]
+    rounds: i64,
+}
+
+pub fn run(args: PredictArgs, asker: &Asker) -> Result<()> {
+    let format = asker.format(&args.format);
+    if args.backtest {
+        return backtest(&args, asker, format);
+    }
+    let graph = &asker.graph;
+    let actor = graph.entity_named(&args.actor.join(" "), Some("ThreatActor"))?;
+    let predictions = graph.predict(&actor, args.kind, args.method, args.limit)?;
+    if predictions.is_empty() {
+        let kind: &str = args.kind.into();
+        let name = actor.name;
+        terminal::note(format_args!(
+            "The graph suggests no {kind} that are new to {name}."
+        ));
+    }
+    if format == Format::Table {
+        let cells = |one: &Prediction| {
+            [
+                one.entity.to_string().into(),
+                score_cell(one.score, format),
+                reasons(one).into(),
+            ]
+        };
+        let columns = [args.kind.into(), "score", "because"];
+        return Ok(Printer::print_records(
+            format,
+            columns,
+            &predictions,
+            cells,
+        )?);
+    }
+    let columns = [
+        "label",
+        "name",
+        "title",
+        "score",
+        "shared",
+        "similar_actors",
+        "resembles",
+        "actors",
+    ];
+    Ok(Printer::print_records(
+        format,
+        columns,
+        &predictions,
+        |one| {
+            [
+                one.entity.label.as_str().into(),
+                one.entity.name.as_str().into(),
+                cell(one.entity.title.as_ref()),
+                one.score.into(),
+                list_cell(&one.shared, format),
+                list_cell(&one.similar_actors, format),
+                cell(one.resembles.as_ref()),
+                one.actors.into(),
+            ]
+        },
+    )?)
+}
+
+fn reasons(prediction: &Prediction) -> String {
+    let Prediction {
+        shared,
+        similar_actors,
+        resembles,
+        actors,
+        ..
+    } = prediction;
+    let holders = match (actors, &similar_actors[..]) {
+        (0, _) => "no actor is known for it".to_owned(),
+        (_, []) => format!("known for {}", counted(*actors, "actor")),
+        (_, similar) if similar.len() == *actors as usize => {
+            format!("known for the similar {}", similar.join(", "))
+        }
+        (_, similar) => format!(
+            "known for {actors} actors, among them the similar {}",
+            similar.join(", ")
+        ),
+    };
+    let parts = [
+        (!shared.is_empty()).then(|| format!("shares {}", abridged(shared, SHARED))),
+        resembles.as_ref().map(|own| format!("is like {own}")),
+        Some(holders),
+    ];
+    parts.into_iter().flatten().collect::<Vec<_>>().join("; ")
+}
+
+/// A method's result, with the size of the test.
+#[derive(Serialize)]
+struct Line<'a> {
+    #[serde(flatten)]
+    score: &'a MethodScore,
+    asked: u64,
+}
+
+fn backtest(args: &PredictArgs, asker: &Asker, format: Format) -> Result<()> {
+    let (seed, rounds) = (args.seed, args.rounds as u32);
+    let holdout = match args.since {
+        Some(period) => Holdout::Since(period.first),
+        None => Holdout::Random { seed, rounds },
+    };
+    let result = asker.graph.backtest(args.kind, holdout, &asker.cancel)?;
+    let kind: &str = args.kind.into();
+    let hidden = match holdout {
+        Holdout::Since(day) => format!("first reported on {day} or later"),
+        Holdout::Random { .. } => format!("hidden at random in {}", counted(rounds, "round")),
+    };
+    if result.asked == 0 {
+        bail!("no actor that is otherwise known has {kind} {hidden}; --kind chooses other facts");
+    }
+    terminal::note(format_args!(
+        "Asked for {} about {kind}, {hidden}. {} named something otherwise unknown, which every method misses.",
+        counted(result.asked, "fact"),
+        result.unknowable,
+    ));
+    let asked = result.asked;
+    let lines: Vec<_> = result
+        .methods
+        .iter()
+        .map(|score| Line { score, asked })
+        .collect();
+    let columns = ["method", "hits_at_10", "mean_reciprocal_rank"];
+    Ok(Printer::print_records(
+        format,
+        columns,
+        &lines,
+        |Line { score, .. }| {
+            [
+                <&str>::from(score.method).into(),
+                score_cell(score.hits_at_10, format),
+                score_cell(score.mean_reciprocal_rank, format),
+            ]
+        },
+    )?)
+}

@@ -1,0 +1,170 @@
+//! The `show` command: an entity's profile.
+
+use std::io;
+
+use anyhow::Result;
+use clap::Args;
+use quipu::Value;
+use quipu::insight::{Profile, Related};
+
+use super::options::FormatArg;
+use super::{Asker, abridged, cell, list_cell, marked};
+use crate::output::{Format, Printer, print_json};
+use crate::terminal::{self, counted};
+
+/// The width of the column of headings.
+const MARGIN: usize = 16;
+/// The most names that follow a report or a similar entity.
+const EXAMPLES: usize = 6;
+const DESCRIPTION_CHARS: usize = 400;
+
+#[derive(Args)]
+pub struct ShowArgs {
+    /// A name or an alias in any spelling, or Label:Name
+    #[arg(required = true)]
+    name: Vec<String>,
+    /// The most items of each list on the screen; JSON and CSV have them all
+    #[arg(long, default_value_t = 15, value_name = "N")]
+    limit: usize,
+    /// Cut nothing short
+    #[arg(long, conflicts_with = "limit")]
+    all: bool,
+    #[command(flatten)]
+    format: FormatArg,
+}
+
+pub fn run(args: ShowArgs, asker: &Asker) -> Result<()> {
+    let entity = asker.graph.entity_named(&args.name.join(" "), None)?;
+    let profile = asker.graph.profile(&entity)?;
+    match asker.format(&args.format) {
+        Format::Table if args.all => print(&profile, usize::MAX)?,
+        Format::Table => print(&profile, args.limit.max(1))?,
+        Format::Csv => print_csv(&profile)?,
+        Format::Json => print_json(&[profile])?,
+        Format::Jsonl => print_json(&profile)?,
+    }
+    Ok(())
+}
+
+fn print(profile: &Profile, limit: usize) -> io::Result<()> {
+    let entity = &profile.entity;
+    let id = profile
+        .external_id
+        .as_ref()
+        .filter(|id| **id != entity.name);
+    let id = id.map(|id| format!(", {id}")).unwrap_or_default();
+    terminal::heading(format_args!("{entity} ({}{id})", entity.label))?;
+    if let Some(description) = &profile.description {
+        match description.char_indices().nth(DESCRIPTION_CHARS) {
+            Some((end, _)) if limit < usize::MAX => {
+                terminal::paragraph("", &format!("{}…", &description[..end]))?;
+            }
+            _ => terminal::paragraph("", description)?,
+        }
+    }
+    terminal::print("")?;
+
+    let list = |heading: &str, items: &[String]| {
+        let lead = format!("{:MARGIN$} ", format!("{heading} ({})", items.len()));
+        match items {
+            [] => Ok(()),
+            _ => terminal::paragraph(&lead, &abridged(items, limit)),
+        }
+    };
+    list("Aliases", &profile.aliases)?;
+    for section in &profile.sections {
+        let names: Vec<_> = section.facts.iter().map(with_count).collect();
+        list(&section.heading, &names)?;
+    }
+    list(
+        "Imports",
+        &profile.imports.iter().map(marked).collect::<Vec<_>>(),
+    )?;
+    if profile.sections.is_empty() {
+        terminal::print("No facts.")?;
+    }
+    print_timeline(profile, limit)?;
+
+    if !profile.similar.is_empty() {
+        terminal::print("")?;
+        terminal::heading("Similar")?;
+    }
+    for similar in &profile.similar {
+        let shared = abridged(&similar.shared, EXAMPLES.min(limit));
+        let lead = format!("  {:.2}  ", similar.score);
+        terminal::paragraph(&lead, &format!("{}: shares {shared}", similar.entity))?;
+    }
+    Ok(())
+}
+
+/// A name, and how many reports state its fact if several do.
+fn with_count(fact: &Related) -> String {
+    match fact.support.reports {
+        0 | 1 => fact.entity.to_string(),
+        reports => format!("{} ×{reports}", fact.entity),
+    }
+}
+
+fn print_timeline(profile: &Profile, limit: usize) -> io::Result<()> {
+    let all = &profile.timeline;
+    if all.is_empty() {
+        return Ok(());
+    }
+    // The reports that add something are the last to go, and of those the latest.
+    let mut shown: Vec<_> = (0..all.len()).collect();
+    shown.sort_by_key(|&index| (!all[index].new.is_empty(), all[index].report.published));
+    shown.drain(..all.len().saturating_sub(limit));
+    shown.sort_unstable();
+    let part = (shown.len() < all.len()).then(|| format!("{} of ", shown.len()));
+    let (part, reports) = (part.unwrap_or_default(), counted(all.len(), "report"));
+    terminal::print("")?;
+    terminal::heading(format_args!("Timeline ({part}{reports})"))?;
+    for event in shown.into_iter().map(|index| &all[index]) {
+        let day = event
+            .report
+            .published
+            .map_or("undated".to_owned(), |day| day.to_string());
+        terminal::paragraph(&format!("  {day:10}  "), &marked(&event.report))?;
+        if !event.new.is_empty() {
+            let names = abridged(
+                &event.new,
+                if limit < usize::MAX { EXAMPLES } else { limit },
+            );
+            terminal::paragraph(&format!("{:14}+ ", ""), &names)?;
+        }
+    }
+    Ok(())
+}
+
+fn print_csv(profile: &Profile) -> io::Result<()> {
+    let sections = profile.sections.iter();
+    let facts =
+        sections.flat_map(|section| section.facts.iter().map(|fact| (&section.heading, fact)));
+    let columns = [
+        "section",
+        "relation",
+        "label",
+        "name",
+        "title",
+        "confidence",
+        "reports",
+        "imports",
+        "first_seen",
+        "last_seen",
+    ];
+    let cells = |&(heading, fact): &(&String, &Related)| {
+        [
+            heading.as_str().into(),
+            fact.relation.as_str().into(),
+            fact.entity.label.as_str().into(),
+            fact.entity.name.as_str().into(),
+            cell(fact.entity.title.as_ref()),
+            fact.support.confidence.into(),
+            Value::Int(fact.support.reports as i64),
+            list_cell(&fact.support.imports, Format::Csv),
+            cell(fact.support.first_seen),
+            cell(fact.support.last_seen),
+        ]
+    };
+    Printer::print_records(Format::Csv, columns, &facts.collect::<Vec<_>>(), cells)
+}

@@ -1,0 +1,220 @@
+//! The commands that take or give lists of values: `lookup`, `overlap` and `blocklist`.
+
+use std::io::{self, IsTerminal, Read};
+
+use anyhow::{Context, Result, ensure};
+use clap::Args;
+use clap::builder::PossibleValuesParser;
+use quipu::Value;
+use quipu::insight::{BlocklistOptions, Lookup, OBSERVABLES, read_values};
+
+use super::options::{FilterArgs, FormatArg};
+use super::{Asker, abridged, cell, list_cell, marked, score_cell};
+use crate::output::{Format, Printer};
+use crate::terminal::{self, counted};
+
+#[derive(Args)]
+pub struct Values {
+    /// Names or indicators, defanged or not [default: one a line from stdin]
+    #[arg(value_name = "VALUE")]
+    values: Vec<String>,
+}
+
+impl Values {
+    fn read(self, asker: &Asker) -> Result<Vec<String>> {
+        if !self.values.is_empty() && self.values != ["-"] {
+            return Ok(self.values);
+        }
+        ensure!(asker.has_stdin, "give one or more values");
+        if io::stdin().is_terminal() {
+            terminal::note("Give one value a line, and end with Ctrl-D.");
+        }
+        let mut bytes = Vec::new();
+        io::stdin().read_to_end(&mut bytes).context("stdin")?;
+        Ok(read_values(&bytes))
+    }
+}
+
+#[derive(Args)]
+pub struct LookupArgs {
+    #[command(flatten)]
+    values: Values,
+    /// Print only the values that the graph has
+    #[arg(long)]
+    found: bool,
+    #[command(flatten)]
+    format: FormatArg,
+}
+
+pub fn lookup(args: LookupArgs, asker: &Asker) -> Result<()> {
+    let mut answers = asker.graph.lookup(args.values.read(asker)?)?;
+    answers.retain(|answer| answer.found || !args.found);
+    let format = asker.format(&args.format);
+    let sources = |answer: &Lookup| {
+        list_cell(
+            &answer.sources.iter().map(marked).collect::<Vec<_>>(),
+            format,
+        )
+    };
+    if format == Format::Table {
+        let columns = ["value", "is", "indicates", "actors", "last_seen", "sources"];
+        return Ok(Printer::print_records(
+            format,
+            columns,
+            &answers,
+            |answer| {
+                let is = match (&answer.label, &answer.name) {
+                    _ if !answer.found => "not found".to_owned(),
+                    (Some(label), Some(name)) if *name != answer.value => format!("{label} {name}"),
+                    (label, _) => label.clone().unwrap_or_default(),
+                };
+                [
+                    answer.value.as_str().into(),
+                    is.into(),
+                    list_cell(&answer.indicates, format),
+                    list_cell(&answer.actors, format),
+                    cell(answer.last_seen),
+                    sources(answer),
+                ]
+            },
+        )?);
+    }
+    let columns = [
+        "value",
+        "found",
+        "label",
+        "name",
+        "indicates",
+        "actors",
+        "first_seen",
+        "last_seen",
+        "sources",
+    ];
+    Ok(Printer::print_records(
+        format,
+        columns,
+        &answers,
+        |answer| {
+            [
+                answer.value.as_str().into(),
+                answer.found.into(),
+                cell(answer.label.as_ref()),
+                cell(answer.name.as_ref()),
+                list_cell(&answer.indicates, format),
+                list_cell(&answer.actors, format),
+                cell(answer.first_seen),
+                cell(answer.last_seen),
+                sources(answer),
+            ]
+        },
+    )?)
+}
+
+#[derive(Args)]
+pub struct OverlapArgs {
+    #[command(flatten)]
+    values: Values,
+    /// The most actors
+    #[arg(long, default_value_t = 10, value_name = "N")]
+    limit: usize,
+    #[command(flatten)]
+    format: FormatArg,
+}
+
+pub fn overlap(args: OverlapArgs, asker: &Asker) -> Result<()> {
+    const NAMED: usize = 10;
+    let overlap = asker.graph.overlap(args.values.read(asker)?, args.limit)?;
+    if !overlap.unmatched.is_empty() {
+        let unmatched = abridged(&overlap.unmatched, NAMED);
+        terminal::warning(format_args!("the graph links no actor to {unmatched}"));
+    }
+    let format = asker.format(&args.format);
+    let columns = ["actor", "score", "direct", "indirect"];
+    Ok(Printer::print_records(
+        format,
+        columns,
+        &overlap.actors,
+        |actor| {
+            [
+                actor.entity.name.as_str().into(),
+                score_cell(actor.score, format),
+                list_cell(&actor.direct, format),
+                list_cell(&actor.indirect, format),
+            ]
+        },
+    )?)
+}
+
+#[derive(Args)]
+pub struct BlocklistArgs {
+    /// Only what indicates this actor, campaign or malware
+    name: Vec<String>,
+    /// How many reports and imports must call a value malicious
+    #[arg(long, default_value_t = 2, value_name = "N")]
+    min_sources: usize,
+    #[command(flatten)]
+    filter: FilterArgs,
+    /// Only values of these labels
+    #[arg(long, value_delimiter = ',', ignore_case = true, value_parser = PossibleValuesParser::new(OBSERVABLES))]
+    label: Vec<String>,
+    /// Print only the values, one a line
+    #[arg(long, conflicts_with = "format")]
+    plain: bool,
+    #[command(flatten)]
+    format: FormatArg,
+}
+
+pub fn blocklist(args: BlocklistArgs, asker: &Asker) -> Result<()> {
+    let about =
+        (!args.name.is_empty()).then(|| asker.graph.entity_named(&args.name.join(" "), None));
+    let is_chosen = |label: &&str| {
+        args.label.is_empty() || args.label.iter().any(|one| one.eq_ignore_ascii_case(label))
+    };
+    let list = asker.graph.blocklist(&BlocklistOptions {
+        labels: OBSERVABLES.into_iter().filter(is_chosen).collect(),
+        about: about.transpose()?,
+        filter: args.filter.filter()?,
+        min_sources: args.min_sources,
+    })?;
+    if args.plain {
+        let mut values = list.indicators.iter();
+        values.try_for_each(|indicator| terminal::print(terminal::one_line(&indicator.value)))?;
+    } else {
+        let format = asker.format(&args.format);
+        let columns = ["value", "label", "indicates", "sources", "last_seen", "tlp"];
+        Printer::print_records(format, columns, &list.indicators, |indicator| {
+            [
+                indicator.value.as_str().into(),
+                indicator.label.as_str().into(),
+                list_cell(&indicator.indicates, format),
+                Value::Int(indicator.sources as i64),
+                cell(indicator.last_seen),
+                cell(indicator.tlp),
+            ]
+        })?;
+    }
+    let reasons = [
+        (
+            list.filtered_out,
+            "outside the dates or the confidence".to_owned(),
+        ),
+        (
+            list.uncorroborated,
+            format!(
+                "with fewer than {} sources (--min-sources)",
+                args.min_sources
+            ),
+        ),
+        (
+            list.private,
+            "in private or local address ranges".to_owned(),
+        ),
+    ];
+    for (count, reason) in reasons.into_iter().filter(|reason| reason.0 > 0) {
+        terminal::note(format_args!(
+            "Left out {} {reason}.",
+            counted(count, "indicator")
+        ));
+    }
+    Ok(())
+}

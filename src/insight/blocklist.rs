@@ -1,0 +1,144 @@
+//! The indicators that enough sources have called malicious, recently enough.
+
+use std::net::IpAddr;
+
+use quipu_engine::{Direction, Node};
+use serde::Serialize;
+
+use super::reader::{INDICATES, OBSERVABLES, Reader};
+use super::{Date, Entity, Filter};
+use crate::knowledge::Tlp;
+use crate::{Result, Snapshot};
+
+/// What a blocklist takes in.
+#[derive(Clone, Debug)]
+pub struct BlocklistOptions<'a> {
+    /// The labels of its values; all of [`OBSERVABLES`] by default.
+    pub labels: Vec<&'a str>,
+    /// The one entity that they must indicate, if not any.
+    pub about: Option<Entity>,
+    /// Which `indicates` facts count.
+    pub filter: Filter,
+    /// How many reports and imports must state those; 2 by default.
+    pub min_sources: usize,
+}
+
+impl Default for BlocklistOptions<'_> {
+    fn default() -> Self {
+        Self {
+            labels: OBSERVABLES.to_vec(),
+            about: None,
+            filter: Filter::default(),
+            min_sources: 2,
+        }
+    }
+}
+
+/// Indicators to block, and a count of those that fell short.
+#[derive(Clone, Debug, Default, PartialEq, Serialize)]
+#[non_exhaustive]
+pub struct Blocklist {
+    /// The best corroborated first.
+    pub indicators: Vec<Indicator>,
+    /// How many have no fact that the filter admits.
+    pub filtered_out: u64,
+    /// How many have too few sources.
+    pub uncorroborated: u64,
+    /// How many are private or local addresses, which would be the reader's own.
+    pub private: u64,
+}
+
+/// An observable that sources say indicates an actor, a campaign or malware.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[non_exhaustive]
+pub struct Indicator {
+    /// Its value, not defanged.
+    pub value: String,
+    /// Its label.
+    pub label: String,
+    /// The names of what it indicates.
+    pub indicates: Vec<String>,
+    /// How many reports and imports say so.
+    pub sources: usize,
+    /// The latest day on which one did.
+    pub last_seen: Option<Date>,
+    /// The strictest of their markings.
+    pub tlp: Option<Tlp>,
+}
+
+impl Snapshot {
+    /// The observables that enough sources say indicate something. One that is only mentioned is
+    /// never listed, and a fact that no source states, which is the analyst's own, needs no second.
+    pub fn blocklist(&self, options: &BlocklistOptions) -> Result<Blocklist> {
+        let reader = Reader::new(self)?;
+        let about = options
+            .about
+            .as_ref()
+            .map(|entity| reader.node_of(entity))
+            .transpose()?;
+        let mut list = Blocklist::default();
+        for node in reader.labelled(&options.labels)? {
+            let (mut indicated, mut last_seen, mut has_fact) = (Vec::new(), None, false);
+            for (other, edge) in reader.linked(node, INDICATES, Direction::Out)?.iter() {
+                let support = reader.support(edge)?;
+                let is_wanted = about.is_none_or(|about| about == other);
+                has_fact |= is_wanted;
+                if is_wanted && options.filter.admits(&support) {
+                    indicated.push(other);
+                    last_seen = last_seen.max(support.last_seen);
+                }
+            }
+            if indicated.is_empty() {
+                list.filtered_out += u64::from(has_fact);
+                continue;
+            }
+            let (value, (sources, tlp)) = (reader.name(node)?, reader.backing(node, &indicated)?);
+            if value.parse().is_ok_and(is_private) {
+                list.private += 1;
+            } else if (1..options.min_sources).contains(&sources) {
+                list.uncorroborated += 1;
+            } else {
+                list.indicators.push(Indicator {
+                    value: value.to_owned(),
+                    label: reader.label(node)?.unwrap_or_default().to_owned(),
+                    indicates: reader.sorted_names(indicated)?,
+                    sources,
+                    last_seen,
+                    tlp,
+                });
+            }
+        }
+        list.indicators.sort_unstable_by(|a, b| {
+            (b.sources, b.last_seen, &a.value).cmp(&(a.sources, a.last_seen, &b.value))
+        });
+        Ok(list)
+    }
+}
+
+impl Reader<'_> {
+    /// How many sources say that an observable indicates any of some entities, and their marking.
+    fn backing(&self, node: Node, indicated: &[Node]) -> Result<(usize, Option<Tlp>)> {
+        let mut claims = self.claims_of(node, Direction::Out, INDICATES)?;
+        claims.retain(|claim| indicated.contains(&claim.other));
+        let mut tlp = None;
+        for node in claims
+            .iter()
+            .flat_map(|claim| [claim.statement, claim.report])
+        {
+            tlp = tlp.max(self.marking(node)?);
+        }
+        let sources = self.without_copies(claims.iter().map(|claim| claim.report))?;
+        Ok((sources.len(), tlp))
+    }
+}
+
+fn is_private(address: IpAddr) -> bool {
+    let address = address.to_canonical();
+    address.is_loopback()
+        || address.is_unspecified()
+        || address.is_multicast()
+        || match address {
+            IpAddr::V4(v4) => v4.is_private() || v4.is_link_local() || v4.is_broadcast(),
+            IpAddr::V6(v6) => v6.is_unique_local() || v6.is_unicast_link_local(),
+        }
+}
