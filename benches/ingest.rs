@@ -5,7 +5,8 @@ use std::ops::ControlFlow;
 use std::path::{Path, PathBuf};
 
 use criterion::{Criterion, SamplingMode, Throughput, criterion_group, criterion_main};
-use quipu_ingest::{Document, Input, Report, extract, list_inputs};
+use quipu::ingest::Extraction;
+use quipu_ingest::{Document, Report, list_inputs};
 use quipu_ml::{Tagger, TaggerOptions};
 
 /// Of the real reports, one in this many is used.
@@ -87,14 +88,11 @@ fn stages(criterion: &mut Criterion) {
     });
     group.bench_function("everything", |bencher| {
         bencher.iter(|| {
-            let inputs = files
-                .iter()
-                .cloned()
-                .map(|(source, bytes)| Input::Bytes { source, bytes });
-            extract(inputs.collect(), &tagger, &|_| false, |_| {
-                ControlFlow::<()>::Continue(())
-            })
-            .unwrap()
+            let paths: Vec<_> = files.iter().map(|(path, _)| path).collect();
+            let extraction = Extraction::new(&tagger);
+            extraction
+                .paths(&paths, |_| ControlFlow::Continue(()))
+                .unwrap();
         });
     });
 }

@@ -22,6 +22,12 @@ impl Threads {
         count.map(start).transpose().map(Self)
     }
 
+    /// How many threads parallel work has.
+    #[cfg(feature = "ingest")]
+    pub fn count(&self) -> usize {
+        self.run(rayon::current_num_threads)
+    }
+
     pub fn run<T: Send>(&self, work: impl FnOnce() -> T + Send) -> T {
         match &self.0 {
             Some(pool) => pool.install(work),

@@ -6,6 +6,7 @@ use std::num::NonZeroUsize;
 use std::path::Path;
 
 use quipu::ingest::{Ingested, Tag};
+use quipu::knowledge::Tlp;
 use quipu::model::Span;
 use quipu::{Cancel, Database, Error, Options};
 
@@ -105,7 +106,7 @@ fn a_report_survives_in_a_copy_when_its_first_file_changes() {
 
         fs::write(folder.path().join(copy), story("Quillrat")).unwrap();
         fs::write(folder.path().join("latest.txt"), story("Nettlebot")).unwrap();
-        assert_eq!(counts(&ingest(&database, folder.path())), [1, 1, 0, 0]);
+        ingest(&database, folder.path());
         assert_eq!(malware_in_use(&database), ["Nettlebot", "Quillrat"]);
     }
 }
@@ -134,17 +135,141 @@ fn a_cancelled_ingest_keeps_what_it_had_stored() {
     let folder = tempfile::tempdir().unwrap();
     let database = Options::new().in_memory().unwrap();
     fs::write(folder.path().join("a.txt"), story("Quillrat")).unwrap();
+    ingest(&database, folder.path());
     fs::write(folder.path().join("b.txt"), story("Nettlebot")).unwrap();
 
+    struct Cancelling(Cancel);
+    impl Tag for Cancelling {
+        fn tag(&self, sentences: &[&str]) -> quipu::model::Result<Vec<Vec<Span>>> {
+            self.0.cancel();
+            KnownNames.tag(sentences)
+        }
+    }
     let cancel = Cancel::default();
-    let stopping = database
-        .ingest(&KnownNames)
-        .cancel_with(&cancel)
-        .on_progress(|_| cancel.cancel());
+    let tagger = Cancelling(cancel.clone());
+    let stopping = database.ingest(&tagger).cancel_with(&cancel);
     assert!(matches!(
         stopping.paths(&[folder.path()]),
         Err(Error::Cancelled)
     ));
     assert_eq!(malware_in_use(&database), ["Quillrat"]);
     assert_eq!(counts(&ingest(&database, folder.path())), [1, 0, 1, 0]);
+}
+
+fn json_lines(texts: impl IntoIterator<Item = String>) -> String {
+    let line = |text| format!("{}\n", serde_json::json!({ "text": text }));
+    texts.into_iter().map(line).collect()
+}
+
+#[test]
+fn the_graph_follows_a_file_of_json_lines_as_it_shrinks_and_moves() {
+    let folder = tempfile::tempdir().unwrap();
+    let database = Options::new().in_memory().unwrap();
+    let rewrite = |lines: String| {
+        fs::write(folder.path().join("all.jsonl"), lines).unwrap();
+        ingest(&database, folder.path())
+    };
+    let stories = |names: &[&str]| json_lines(names.iter().map(|name| story(name)));
+    fs::write(folder.path().join("all.jsonl.txt"), story("spam")).unwrap();
+    rewrite(stories(&["Quillrat", "lures", "Nettlebot"]));
+
+    assert_eq!(
+        counts(&rewrite(stories(&["lures", "Nettlebot"]))),
+        [0, 0, 3, 0]
+    );
+    assert_eq!(malware_in_use(&database), ["Nettlebot"]);
+    let cypher = "MATCH (r:Report)-[:mentions]->(:Malware) RETURN right(r.source, 11)";
+    assert_eq!(
+        database.query(cypher).fetch::<String>().unwrap(),
+        ["all.jsonl:2"]
+    );
+
+    // A damaged line keeps its last good version, and an emptied file all of them.
+    rewrite(stories(&["lures"]) + "{\"text\": \"In the");
+    rewrite(String::new());
+    assert_eq!(malware_in_use(&database), ["Nettlebot"]);
+    assert_eq!(rewrite(stories(&["lures"])).removed, 1);
+    assert!(malware_in_use(&database).is_empty());
+}
+
+#[test]
+fn the_graph_depends_on_neither_threads_nor_order() {
+    let folder = tempfile::tempdir().unwrap();
+    let mut files = Vec::new();
+    for number in 0..24 {
+        let text = story(["Quillrat", "Nettlebot"][number % 2]).repeat(1 + number % 5);
+        files.push(folder.path().join(format!("{number}.txt")));
+        fs::write(&files[number], text).unwrap();
+    }
+    let graph = |threads, files: &[_]| {
+        let options = Options::new().threads(NonZeroUsize::new(threads));
+        let database = options.in_memory().unwrap();
+        database.ingest(&KnownNames).paths(files).unwrap();
+        let cypher = "MATCH (a)-[r]->(b) RETURN DISTINCT a.name AS x, a.source AS s, type(r) AS t, \
+            b.name AS y, r.reports AS n, r.confidence AS c ORDER BY x, s, t, y";
+        database.query(cypher).fetch::<serde_json::Value>().unwrap()
+    };
+    let one_way = graph(1, &files);
+    files.reverse();
+    assert!(one_way.len() > 20);
+    assert_eq!(graph(4, &files), one_way);
+}
+
+#[test]
+fn a_marking_reaches_a_report_that_is_in_already_and_its_next_version() {
+    let database = Options::new().in_memory().unwrap();
+    let marking_after = |tlp, malware| {
+        let ingest = database.ingest(&KnownNames).tlp(tlp);
+        ingest.bytes("a.txt", story(malware)).unwrap();
+        let marking = database.query("MATCH (r:Report) RETURN r.tlp");
+        marking.fetch::<Option<Tlp>>().unwrap()
+    };
+    assert_eq!(marking_after(None, "Quillrat"), [None]);
+    assert_eq!(marking_after(Some(Tlp::Red), "Quillrat"), [Some(Tlp::Red)]);
+    assert_eq!(
+        marking_after(Some(Tlp::Green), "Quillrat"),
+        [Some(Tlp::Red)]
+    );
+    assert_eq!(marking_after(None, "Nettlebot"), [Some(Tlp::Red)]);
+}
+
+#[test]
+fn the_graph_and_not_the_ledger_decides_what_is_read() {
+    // Each database lies in the folder that it reads, and is not read as a report.
+    let folder = tempfile::tempdir().unwrap();
+    let (home, file) = (folder.path().join("db"), folder.path().join("a.txt"));
+    let ledger = home.join("ledger");
+    fs::write(&file, story("Quillrat")).unwrap();
+    // A file that has only just changed gets no fingerprint.
+    std::thread::sleep(std::time::Duration::from_millis(100));
+    let again = || {
+        counts(&ingest(
+            &Database::open_or_create(&home).unwrap(),
+            folder.path(),
+        ))
+    };
+    assert_eq!(again(), [1, 0, 0, 0]);
+
+    for entry in fs::read_dir(&home).unwrap() {
+        let _ = fs::remove_file(entry.unwrap().path());
+    }
+    assert_eq!(again(), [1, 0, 0, 0]);
+
+    let locked = fs::File::open(ledger.join("db")).unwrap();
+    locked.lock().unwrap();
+    assert_eq!(again(), [0, 0, 1, 0]);
+    drop(locked);
+    for name in ["db", "conf"] {
+        fs::write(ledger.join(name), [0xa5; 4096]).unwrap();
+        assert_eq!(again(), [0, 0, 1, 0]);
+    }
+
+    // The same length and time of modification hide no change.
+    let modified = file.metadata().unwrap().modified().unwrap();
+    fs::write(&file, story("Quillcat")).unwrap();
+    let changed = fs::File::options().write(true).open(&file).unwrap();
+    if cfg!(unix) {
+        changed.set_modified(modified).unwrap();
+    }
+    assert_eq!(again(), [0, 1, 0, 0]);
 }

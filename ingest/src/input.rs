@@ -1,17 +1,19 @@
-//! Finds the sources under paths, and reads them as a stream of documents' bytes.
+//! The places that reports come from, and finding those under paths.
 
 use std::collections::HashSet;
-use std::fs::{self, File};
-use std::io::{self, BufRead, BufReader, Read};
+use std::fs;
+use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
-use crate::limits::SOURCE_BYTES;
-use crate::read::{BYTE_ORDER_MARK, has_extension};
-use crate::{Cause, Failure};
+use crate::read::decode;
+use crate::{Failure, web};
+
+/// The word that stands for ATT&CK among the sources of a watch.
+pub const ATTACK_SOURCE: &str = "attack";
 
 /// Somewhere that reports come from.
 pub enum Input {
-    /// A file: one report, or one a line if its name ends in `.jsonl` or `.ndjson`.
+    /// A file: one report, JSON Lines, an archive or a saved feed.
     File(PathBuf),
     /// What such a file would hold.
     Bytes {
@@ -27,6 +29,8 @@ pub enum Input {
         /// The stream, in UTF-8.
         reader: Box<dyn Read + Send>,
     },
+    /// A page, a file or a feed on the web.
+    Url(String),
     /// A path that could not be listed. It fails in its turn.
     Unreadable(Failure),
 }
@@ -36,6 +40,7 @@ impl Input {
     pub fn source(&self) -> String {
         match self {
             Self::File(path) => path.display().to_string(),
+            Self::Url(url) => web::shown(url),
             Self::Bytes { source, .. }
             | Self::JsonLines { source, .. }
             | Self::Unreadable(Failure { source, .. }) => source.clone(),
@@ -43,7 +48,8 @@ impl Input {
     }
 }
 
-/// Lists the files at and under `paths`, each folder in order of name; `-` is standard input.
+/// Lists the files at and under `paths`, each folder in order of name. A URL stands for
+/// itself, and `-` for standard input.
 ///
 /// Hidden entries of a folder are left out. Links are followed, and no folder is entered twice.
 pub fn list_inputs(paths: &[impl AsRef<Path>]) -> Vec<Input> {
@@ -60,6 +66,10 @@ pub fn list_inputs(paths: &[impl AsRef<Path>]) -> Vec<Input> {
                 source: "stdin".into(),
                 reader: Box::new(io::stdin()),
             });
+            continue;
+        }
+        if let Some(url) = path.to_str().filter(|text| named && web::is_url(text)) {
+            inputs.push(Input::Url(url.to_owned()));
             continue;
         }
         let visited = fs::metadata(&path).and_then(|metadata| {
@@ -101,133 +111,19 @@ fn entries(folder: &Path) -> io::Result<Vec<PathBuf>> {
     Ok(entries)
 }
 
-/// One document, not yet parsed.
-pub(crate) struct Raw {
-    pub source: String,
-    pub bytes: Result<Vec<u8>, Cause>,
-    pub is_json_line: bool,
-}
-
-/// The documents of some inputs, read one at a time.
-pub(crate) struct RawDocuments {
-    inputs: std::vec::IntoIter<Input>,
-    lines: Option<Lines>,
-}
-
-struct Lines {
-    source: String,
-    reader: BufReader<Box<dyn Read + Send>>,
-    number: usize,
-}
-
-impl RawDocuments {
-    pub fn new(inputs: Vec<Input>) -> Self {
-        Self {
-            inputs: inputs.into_iter(),
-            lines: None,
+/// Reads a file that lists sources, one a line. A `#` at the start of a line or after a space opens
+/// a comment, and a path is relative to the file.
+pub fn read_source_list(file: &Path) -> io::Result<Vec<PathBuf>> {
+    let bytes = fs::read(file)?;
+    let folder = file.parent().unwrap_or(Path::new(""));
+    let source = |line: &str| {
+        let line = format!(" {line}").replace("\t#", " #");
+        let source = line.split(" #").next()?.trim().trim_matches('"');
+        match source {
+            "" => None,
+            _ if source == ATTACK_SOURCE || web::is_url(source) => Some(source.into()),
+            _ => Some(folder.join(source)),
         }
-    }
-
-    /// Whether the next document may have to wait for whoever writes the stream.
-    pub fn may_block(&self) -> bool {
-        self.lines
-            .as_ref()
-            .is_some_and(|lines| lines.reader.buffer().trim_ascii().is_empty())
-    }
-
-    /// Gives an input's document, or none if it is a stream of them.
-    fn open(&mut self, input: Input) -> Result<Option<Vec<u8>>, Cause> {
-        let source = input.source();
-        let has_lines = has_extension(&source, &["jsonl", "ndjson"]);
-        let reader: Box<dyn Read + Send> = match input {
-            Input::Unreadable(failure) => return Err(failure.cause),
-            Input::JsonLines { reader, .. } => reader,
-            Input::File(path) if has_lines => Box::new(File::open(path)?),
-            Input::Bytes { bytes, .. } if has_lines => Box::new(io::Cursor::new(bytes)),
-            Input::File(path) => return read_file(&path).map(Some),
-            Input::Bytes { bytes, .. } => return within_limit(bytes).map(Some),
-        };
-        self.lines = Some(Lines {
-            source,
-            reader: BufReader::with_capacity(1 << 20, reader),
-            number: 0,
-        });
-        Ok(None)
-    }
-}
-
-impl Iterator for RawDocuments {
-    type Item = Raw;
-
-    fn next(&mut self) -> Option<Raw> {
-        loop {
-            if let Some(lines) = &mut self.lines {
-                let line = lines.read().transpose();
-                let source = format!("{}:{}", lines.source, lines.number);
-                if matches!(line, None | Some(Err(Cause::Io(_) | Cause::Unsupported(_)))) {
-                    self.lines = None;
-                }
-                if let Some(bytes) = line {
-                    return Some(Raw {
-                        source,
-                        bytes,
-                        is_json_line: true,
-                    });
-                }
-            }
-            let input = self.inputs.next()?;
-            let source = input.source();
-            if let Some(bytes) = self.open(input).transpose() {
-                return Some(Raw {
-                    source,
-                    bytes,
-                    is_json_line: false,
-                });
-            }
-        }
-    }
-}
-
-impl Lines {
-    /// Reads the next line that is not blank, without its ending.
-    fn read(&mut self) -> Result<Option<Vec<u8>>, Cause> {
-        loop {
-            let mut line = Vec::new();
-            self.number += 1;
-            self.reader
-                .by_ref()
-                .take(SOURCE_BYTES as u64 + 1)
-                .read_until(b'\n', &mut line)?;
-            if line.is_empty() {
-                return Ok(None);
-            }
-            if self.number == 1 && matches!(line[..], [0xff, 0xfe, ..] | [0xfe, 0xff, ..]) {
-                return Err(Cause::Unsupported("JSON Lines in UTF-16, not UTF-8"));
-            }
-            if line.len() > SOURCE_BYTES && !line.ends_with(b"\n") {
-                self.reader.skip_until(b'\n')?;
-            }
-            let line = within_limit(line)?;
-            let line = line
-                .strip_prefix(BYTE_ORDER_MARK)
-                .unwrap_or(&line)
-                .trim_ascii();
-            if !line.is_empty() {
-                return Ok(Some(line.to_vec()));
-            }
-        }
-    }
-}
-
-fn read_file(path: &Path) -> Result<Vec<u8>, Cause> {
-    let file = File::open(path)?;
-    let length = usize::try_from(file.metadata()?.len()).unwrap_or(usize::MAX);
-    Cause::check(length, SOURCE_BYTES, "bytes")?;
-    let mut bytes = Vec::with_capacity(length);
-    file.take(SOURCE_BYTES as u64 + 1).read_to_end(&mut bytes)?;
-    within_limit(bytes)
-}
-
-fn within_limit(bytes: Vec<u8>) -> Result<Vec<u8>, Cause> {
-    Cause::check(bytes.len(), SOURCE_BYTES, "bytes").map(|()| bytes)
+    };
+    Ok(decode(&bytes, None).lines().filter_map(source).collect())
 }

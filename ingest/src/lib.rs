@@ -4,7 +4,8 @@
 //! Input ─► Document ─► Report ─► the tagger's spans ─► mentions ─► statements
 //! ```
 //!
-//! [`extract`] runs all of it, in parallel. Each stage is also a plain function of the one before:
+//! [`Gatherer`] reads the inputs, and [`Pipeline`] runs the rest in parallel.
+//! Each stage is also a plain function of the one before:
 //! [`Document::read`] cleans a file's text, [`Report::new`] divides it into sentences, and
 //! [`Report::into_evidence`] turns the tagger's spans for those into mentions and statements.
 //!
@@ -12,7 +13,9 @@
 
 mod entities;
 mod failure;
+mod gather;
 mod input;
+mod ledger;
 pub mod limits;
 mod pipeline;
 mod read;
@@ -22,7 +25,9 @@ mod text;
 pub mod web;
 
 pub use failure::{Cause, Failure, Warning, panic_is_contained};
-pub use input::{Input, list_inputs};
-pub use pipeline::{Outcome, Tag, extract};
+pub use gather::{Gatherer, Holdings};
+pub use input::{ATTACK_SOURCE, Input, list_inputs, read_source_list};
+pub use ledger::Ledger;
+pub use pipeline::{Collection, Event, Halt, Intake, Outcome, Pipeline, Place, Role, Tag};
 pub use read::{Contents, Document, Raw, Reader, serve_worker};
-pub use report::Report;
+pub use report::{Gazetteer, MarkedSentence, Report, marked_sentences};

@@ -1,48 +1,75 @@
-//! Reading reports: into a database with [`Ingest`], or into evidence alone with [`Extraction`].
+//! Reading reports: into a database with [`Ingest`] and [`Watch`], or into evidence alone with
+//! [`Extraction`].
 
-use std::collections::{BTreeMap, BTreeSet};
-use std::num::NonZeroUsize;
+mod extraction;
+mod lazy;
+mod watch;
+mod writer;
+
 use std::ops::ControlFlow;
-use std::path::Path;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
 
+use quipu_ingest::web::{Client, is_url};
+pub use quipu_ingest::web::{WebError, WebOptions};
 pub use quipu_ingest::{Cause, Failure, Tag, Warning, panic_is_contained};
-pub use quipu_ingest::{Document, Reader, limits, serve_worker};
-use quipu_ingest::{Input, Outcome, list_inputs};
-use quipu_knowledge::{ReportEvidence, has_report, reports_from};
+pub use quipu_ingest::{Document, Reader, limits, read_source_list, serve_worker};
+use quipu_ingest::{Gatherer, Halt, Input, Ledger, Pipeline, list_inputs};
+pub use quipu_ingest::{MarkedSentence, marked_sentences};
+use quipu_knowledge::Tlp;
 
-use crate::threads::Threads;
+pub use self::extraction::{Extracted, Extraction};
+pub use self::lazy::LazyTagger;
+pub use self::watch::{Round, Watch};
+use self::writer::{Contents, Writer};
 use crate::{Cancel, Database, Error, Result, Stored};
 
+/// How long a report waits for others to share its commit.
+const COMMIT_LINGER: Duration = Duration::from_millis(500);
+/// The ledger's folder within a database's.
+const LEDGER: &str = "ledger";
+
 impl Database {
-    /// Starts an ingest with a tagger, which is usually a [`Tagger`](crate::model::Tagger).
+    /// Starts an ingest with a tagger, which is usually a [`Tagger`](crate::model::Tagger) or a
+    /// [`LazyTagger`].
     pub fn ingest<'a>(&'a self, tagger: &'a dyn Tag) -> Ingest<'a> {
         Ingest {
             database: self,
             tagger,
+            reader: Reader::default(),
+            client: Client::new(WebOptions::default()),
+            tlp: None,
+            keeps_forgotten_out: false,
             on_progress: Box::new(|_| {}),
             cancel: Cancel::default(),
         }
     }
 }
 
-/// An ingest that is about to run. Each report is stored in a transaction of its own, so whatever
-/// stops it, the reports before that are whole and the next run goes on from there.
+/// An ingest that is about to run. It commits whole reports as it goes, so whatever stops it, only
+/// those in flight are lost, and the next run goes on from there.
 #[must_use = "an ingest does nothing until it is given paths or bytes"]
 pub struct Ingest<'a> {
     database: &'a Database,
     tagger: &'a dyn Tag,
+    reader: Reader,
+    client: Client,
+    tlp: Option<Tlp>,
+    keeps_forgotten_out: bool,
     on_progress: Box<dyn FnMut(Progress) + Send + 'a>,
     cancel: Cancel,
 }
 
-/// News of one document.
+/// News of one document, which is in the graph by now unless it failed.
 #[derive(Debug)]
 #[non_exhaustive]
 pub struct Progress<'a> {
-    /// How many files have been reached. A file of JSON Lines counts once.
+    /// How many files and URLs have been reached. An archive, a feed or JSON Lines count once.
     pub done: usize,
-    /// How many files there are.
+    /// How many there are.
     pub total: usize,
+    /// How much of them is done, from 0 to 1. It also moves within one.
+    pub share: f64,
     /// Where the document was read from.
     pub source: &'a str,
     /// What became of it.
@@ -61,14 +88,18 @@ pub struct Ingested {
     pub replaced: usize,
     /// How many the graph had already.
     pub unchanged: usize,
-    /// The `sha256` of each distinct report among those.
+    /// How many reports went because their archive or file of JSON Lines no longer holds them.
+    pub removed: usize,
+    /// How many a watch left out because they were forgotten.
+    pub forgotten: usize,
+    /// The `sha256` of each distinct report that was added, replaced another or was unchanged.
     pub reports: Vec<String>,
     /// The documents that could not be read.
     pub failures: Vec<Failure>,
 }
 
 impl<'a> Ingest<'a> {
-    /// Sets a function that is called after each document.
+    /// Sets a function that is called after each document, on the calling thread.
     pub fn on_progress(self, report: impl FnMut(Progress) + Send + 'a) -> Self {
         Self {
             on_progress: Box::new(report),
@@ -84,253 +115,106 @@ impl<'a> Ingest<'a> {
         }
     }
 
-    /// Reads files and folders; `-` is JSON Lines on standard input. A file that cannot be read
+    /// Marks the reports, those that the graph has already too. A stricter marking stands.
+    pub fn tlp(self, tlp: Option<Tlp>) -> Self {
+        Self { tlp, ..self }
+    }
+
+    /// Sets what parses the documents. By default this process does.
+    pub fn reader(self, reader: Reader) -> Self {
+        Self { reader, ..self }
+    }
+
+    /// Sets how URLs are fetched.
+    pub fn web(self, options: WebOptions) -> Self {
+        Self {
+            client: Client::new(options),
+            ..self
+        }
+    }
+
+    /// Reads files, folders and URLs; `-` is JSON Lines on standard input. One that cannot be read
     /// is listed in the result, and stops nothing.
     pub fn paths(mut self, paths: &[impl AsRef<Path>]) -> Result<Ingested> {
-        // A source identifies its file, wherever the next ingest is run from.
-        let absolute = |path: &Path| match path.to_str() {
-            Some("-") => path.to_owned(),
-            _ => dunce::canonicalize(path).unwrap_or_else(|_| path.to_owned()),
-        };
-        let paths: Vec<_> = paths.iter().map(|path| absolute(path.as_ref())).collect();
-        let mut run = self.run(list_inputs(&paths))?;
-
-        // A file is skipped when another has its content, but that other may have changed since.
-        let graph = self.database.0.store.snapshot()?;
-        let mut displaced = BTreeSet::new();
-        for (sha256, file) in run.skipped {
-            if !has_report(&graph, &sha256)? {
-                displaced.insert(file);
-            }
-        }
-        if !displaced.is_empty() {
-            self.on_progress = Box::new(|_| {});
-            let mut again = self
-                .run(
-                    displaced
-                        .into_iter()
-                        .map(|file| Input::File(file.into()))
-                        .collect(),
-                )?
-                .ingested;
-            run.ingested.added += again.added;
-            run.ingested.unchanged = run.ingested.unchanged.saturating_sub(again.added);
-            run.ingested.failures.append(&mut again.failures);
-        }
-        Ok(run.ingested)
+        self.collect(paths)
     }
 
     /// Reads a file's content. The extension of `source` hints at the format, and the report takes
     /// the place of any other with that source. If nothing can be read, that is an error.
     pub fn bytes(mut self, source: &str, bytes: impl Into<Vec<u8>>) -> Result<Ingested> {
         let input = Input::Bytes {
-            source: source.to_owned(),
+            source: match is_url(source) {
+                true => quipu_ingest::web::shown(source),
+                false => source.to_owned(),
+            },
             bytes: bytes.into(),
         };
-        let mut ingested = self.run(vec![input])?.ingested;
+        let mut ingested = self.run(vec![input], &Ledger::default())?;
         if ingested.reports.is_empty() && !ingested.failures.is_empty() {
             return Err(ingested.failures.swap_remove(0).into());
         }
         Ok(ingested)
     }
 
-    fn run(&mut self, inputs: Vec<Input>) -> Result<Run> {
-        let (database, tagger) = (self.database, self.tagger);
-        let store = &database.0.store;
-        database.ontology_for_reports(&*store.snapshot()?)?;
-        // A fault of the store means extracting in vain, and then shows when the report is written.
-        let is_known = |sha256: &str| {
-            store
-                .snapshot()
-                .is_ok_and(|graph| has_report(&graph, sha256).unwrap_or(false))
+    fn collect(&mut self, paths: &[impl AsRef<Path>]) -> Result<Ingested> {
+        // A source identifies its file, wherever the next ingest is run from.
+        let absolute = |path: &Path| match path.to_str() {
+            Some(text) if text == "-" || is_url(text) => path.to_owned(),
+            _ => dunce::canonicalize(path).unwrap_or_else(|_| path.to_owned()),
         };
-
-        let mut run = Run {
-            files: inputs.iter().map(File::of).collect(),
-            ..Run::default()
-        };
-        let deliver = |outcomes: Vec<Outcome>| {
-            let stored = outcomes
-                .into_iter()
-                .try_for_each(|outcome| self.store(&mut run, outcome));
-            stored.map_or_else(ControlFlow::Break, ControlFlow::Continue)
-        };
-        if let ControlFlow::Break(error) = database
-            .0
-            .threads
-            .run(|| quipu_ingest::extract(inputs, tagger, &is_known, deliver))?
-        {
-            return Err(error);
+        let paths: Vec<_> = paths.iter().map(|path| absolute(path.as_ref())).collect();
+        let mut inputs = list_inputs(&paths);
+        if let Some(home) = self.home() {
+            inputs.retain(|input| !matches!(input, Input::File(file) if file.starts_with(&home)));
         }
-        run.ingested.reports.sort_unstable();
-        run.ingested.reports.dedup();
-        Ok(run)
+        self.run(inputs, &self.open_ledger())
     }
 
-    fn store(&mut self, run: &mut Run, outcome: Outcome) -> Result<()> {
-        if self.cancel.is_cancelled() {
-            return Err(Error::Cancelled);
-        }
-        let (source, sha256, evidence, warnings) = match outcome {
-            Outcome::Extracted {
-                ref evidence,
-                ref warnings,
-            } => (
-                &evidence.source,
-                &evidence.sha256,
-                Some(evidence),
-                &warnings[..],
-            ),
-            Outcome::Known {
-                ref source,
-                ref sha256,
-            } => (source, sha256, None, &[][..]),
-            Outcome::Failed(failure) => {
-                run.reach(&failure.source);
-                (self.on_progress)(run.progress(&failure.source, Err(&failure), &[]));
-                run.ingested.failures.push(failure);
-                return Ok(());
-            }
+    /// The database's directory, unless it is in memory.
+    fn home(&self) -> Option<PathBuf> {
+        dunce::canonicalize(self.database.0.store.path()).ok()
+    }
+
+    fn open_ledger(&self) -> Ledger {
+        let home = self.home();
+        home.map_or_else(Ledger::default, |home| Ledger::open(&home.join(LEDGER)))
+    }
+
+    fn run(&mut self, inputs: Vec<Input>, ledger: &Ledger) -> Result<Ingested> {
+        let database = self.database;
+        let contents = Contents::of(database, self.keeps_forgotten_out)?;
+        let mut writer = Writer::new(&contents, self.tlp, inputs.len(), &mut self.on_progress);
+        let gatherer = Gatherer {
+            holdings: &contents,
+            ledger,
+            client: &mut self.client,
         };
-        let file = run
-            .reach(source)
-            .filter(|file| file.is_lasting)
-            .map(|file| file.source.clone());
-        let replacing = file.as_ref().map(|_| source.as_str());
-        // Looking first spares an unchanged file the write lock.
-        let graph = self.database.0.store.snapshot()?;
-        let stored = if evidence.is_some()
-            || reports_from(&graph, source)?
-                .iter()
-                .any(|earlier| earlier != sha256)
-        {
-            self.database.store_report(sha256, evidence, replacing)?
-        } else {
-            Stored::Unchanged
+        let pipeline = Pipeline {
+            tagger: self.tagger,
+            gazetteer: &|| contents.gazetteer(),
+            reader: &self.reader,
+            threads: database.0.threads.count(),
+            linger: COMMIT_LINGER,
+            is_cancelled: &|| self.cancel.is_cancelled(),
         };
-
-        *match stored {
-            Stored::Added => &mut run.ingested.added,
-            Stored::Replaced => &mut run.ingested.replaced,
-            Stored::Unchanged => &mut run.ingested.unchanged,
-        } += 1;
-        if let Some(file) = file.filter(|_| stored != Stored::Added) {
-            run.skipped.insert(sha256.clone(), file);
-        }
-        run.ingested.reports.push(sha256.clone());
-        (self.on_progress)(run.progress(source, Ok(stored), warnings));
-        Ok(())
-    }
-}
-
-/// One input of a run.
-struct File {
-    source: String,
-    /// Whether the source means the same file next time. That of a pipe does not, so what comes
-    /// through one never replaces anything.
-    is_lasting: bool,
-}
-
-impl File {
-    fn of(input: &Input) -> Self {
-        let is_lasting = match input {
-            Input::File(path) => path.is_file(),
-            Input::Bytes { .. } => true,
-            _ => false,
+        let write = |events| match writer.write(events) {
+            Ok(()) => ControlFlow::Continue(()),
+            Err(error) => ControlFlow::Break(error),
         };
-        Self {
-            source: input.source(),
-            is_lasting,
-        }
-    }
-
-    /// Whether a document's source is this file, or a line of it.
-    fn holds(&self, source: &str) -> bool {
-        let is_line = |rest: &str| {
-            rest.strip_prefix(':')
-                .is_some_and(|line| line.parse::<u64>().is_ok())
-        };
-        source
-            .strip_prefix(&self.source)
-            .is_some_and(|rest| rest.is_empty() || is_line(rest))
-    }
-}
-
-/// The state of one pass over some inputs.
-#[derive(Default)]
-struct Run {
-    files: Vec<File>,
-    current: usize,
-    /// For each report that the graph may have had from elsewhere, a file that holds it.
-    skipped: BTreeMap<String, String>,
-    ingested: Ingested,
-}
-
-impl Run {
-    /// Moves on to the file that a document came from. Documents come in the order of their files.
-    fn reach(&mut self, source: &str) -> Option<&File> {
-        self.current += self.files[self.current..]
-            .iter()
-            .position(|file| file.holds(source))?;
-        self.files.get(self.current)
-    }
-
-    fn progress<'a>(
-        &self,
-        source: &'a str,
-        outcome: Result<Stored, &'a Failure>,
-        warnings: &'a [Warning],
-    ) -> Progress<'a> {
-        Progress {
-            done: self.current + 1,
-            total: self.files.len(),
-            source,
-            outcome,
-            warnings,
+        match pipeline.run(|intake| gatherer.gather(inputs, intake), write)? {
+            ControlFlow::Continue(()) => Ok(writer.finish()),
+            ControlFlow::Break(error) => Err(error),
         }
     }
 }
 
-/// What [`Extraction`] makes of one document: its evidence and what that lacks, or its failure.
-pub type Extracted = Result<(ReportEvidence, Vec<Warning>), Failure>;
-
-/// The extraction that an ingest does, without a database.
-#[must_use = "an extraction does nothing until it is given paths"]
-pub struct Extraction<'a> {
-    tagger: &'a dyn Tag,
-    threads: Option<NonZeroUsize>,
-}
-
-impl<'a> Extraction<'a> {
-    /// Starts one with a tagger, which is usually a [`Tagger`](crate::model::Tagger).
-    pub fn new(tagger: &'a dyn Tag) -> Self {
-        Self {
-            tagger,
-            threads: None,
+impl From<Halt> for Error {
+    fn from(halt: Halt) -> Self {
+        match halt {
+            Halt::Cancelled => Self::Cancelled,
+            Halt::Tagger(error) => error.into(),
+            Halt::Catalogue(error) => error.into(),
+            Halt::Threads(reason) => Self::Threads(reason),
         }
-    }
-
-    /// Runs it on its own pool of this many threads, and not on the caller's rayon pool.
-    pub fn threads(self, threads: Option<NonZeroUsize>) -> Self {
-        Self { threads, ..self }
-    }
-
-    /// Reads files and folders, and hands over each document in order, until `visit` breaks.
-    pub fn paths(
-        self,
-        paths: &[impl AsRef<Path>],
-        mut visit: impl FnMut(Extracted) -> ControlFlow<()> + Send,
-    ) -> Result<()> {
-        let deliver = |outcomes: Vec<Outcome>| {
-            outcomes.into_iter().try_for_each(|outcome| match outcome {
-                Outcome::Extracted { evidence, warnings } => visit(Ok((evidence, warnings))),
-                Outcome::Failed(failure) => visit(Err(failure)),
-                Outcome::Known { .. } => ControlFlow::Continue(()),
-            })
-        };
-        let inputs = list_inputs(paths);
-        let _ = Threads::new(self.threads)?
-            .run(|| quipu_ingest::extract(inputs, self.tagger, &|_| false, deliver))?;
-        Ok(())
     }
 }

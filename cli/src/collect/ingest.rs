@@ -1,18 +1,15 @@
-//! The `ingest` and `extract` commands.
+//! The `ingest` command.
 
-use std::io::{self, BufWriter, Write};
-use std::ops::ControlFlow;
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 use clap::Args;
-use indicatif::{ProgressBar, ProgressStyle};
-use quipu::ingest::{Extraction, Ingested, Progress, panic_is_contained};
-use quipu::{Database, Options};
+use quipu::Database;
+use quipu::ingest::Ingested;
 
+use super::{Meter, Reading};
 use crate::Reported;
-use crate::model::ModelArgs;
-use crate::output::write_json;
+use crate::site::Site;
 use crate::terminal::{self, counted};
 
 /// The labels that `ingest` lists by name, with their headings.
@@ -26,61 +23,71 @@ const NAMES_SHOWN: usize = 12;
 const NEXT_QUERY: &str = "MATCH (a:ThreatActor)-[f:hasAssociatedMalware]->(m:Malware) \
     RETURN a.name, m.name, f.reports ORDER BY f.reports DESC LIMIT 10";
 
+const EXAMPLES: &str = "\
+Examples:
+  quipu ingest reports/ archive.zip
+  quipu ingest https://example.com/feed.xml
+  quipu ingest --tlp amber incident.docx";
+
 #[derive(Args)]
+#[command(after_help = EXAMPLES)]
 pub struct IngestArgs {
-    /// Reports (PDF, HTML, text, Markdown, JSON Lines), folders of them, or - for JSON Lines on stdin
-    #[arg(required = true, value_name = "PATH")]
+    /// Reports, archives, folders, URLs of pages or feeds, or - for JSON Lines on stdin
+    #[arg(required = true, value_name = "PATH|URL")]
     paths: Vec<PathBuf>,
     #[command(flatten)]
-    model: ModelArgs,
+    reading: Reading,
 }
 
-pub fn ingest(args: IngestArgs, options: Options, path: &Path) -> Result<()> {
-    silence_contained_panics();
-    let tagger = args.model.load_tagger()?;
-    let database = options.threads(args.model.threads).open_or_create(path)?;
+impl IngestArgs {
+    pub fn run(self, site: Site) -> Result<()> {
+        let database = self.reading.open_or_create(&site)?;
+        let first_report = database.query("MATCH (r:Report) RETURN 1 LIMIT 1");
+        let is_first = first_report.fetch_first::<i64>()?.is_none();
+        let (tagger, meter) = (self.reading.tagger(), Meter::new()?);
+        meter.start();
+        let ingest = self.reading.ingest(&database, &tagger, &meter);
+        let ingested = ingest.paths(&self.paths);
+        meter.stop();
+        let ingested = ingested?;
 
-    let style = ProgressStyle::with_template("Reading {wide_bar} {pos}/{len} files, {eta} left")?;
-    let bar = ProgressBar::no_length().with_style(style);
-    let show = |progress: Progress| {
-        bar.set_length(progress.total as u64);
-        bar.set_position(progress.done as u64);
-        for warning in progress.warnings {
-            bar.suspend(|| terminal::warning(format_args!("{}: {warning}", progress.source)));
+        if is_first && ingested.added > 0 && database.catalogue()?.is_empty() {
+            terminal::note(format_args!(
+                "note: there is no catalogue yet, so Cozy Bear and APT29 are two actors. \
+                 `quipu import{0} attack` gets one, and `quipu reindex{0}` applies it to these reports.",
+                db_option(&site.path)
+            ));
         }
-        if let Err(failure) = progress.outcome {
-            bar.suspend(|| terminal::error(failure));
+        let printed = print_findings(&database, &ingested, &site.path);
+        if !ingested.failures.is_empty() {
+            return Err(Reported.into());
         }
-    };
-    let ingested = database
-        .ingest(&tagger)
-        .on_progress(show)
-        .paths(&args.paths);
-    bar.finish_and_clear();
-    let ingested = ingested?;
-
-    let printed = print_findings(&database, &ingested, path);
-    if !ingested.failures.is_empty() {
-        return Err(Reported.into());
+        anyhow::ensure!(
+            !ingested.reports.is_empty(),
+            "there are no reports in what was given"
+        );
+        printed
     }
-    anyhow::ensure!(
-        !ingested.reports.is_empty(),
-        "there are no reports in what was given"
-    );
-    printed
 }
 
-fn print_findings(database: &Database, ingested: &Ingested, path: &Path) -> Result<()> {
+/// What an ingest did, in a sentence.
+pub fn tally(ingested: &Ingested) -> String {
     let mut tally = format!("Added {}", counted(ingested.added, "report"));
     let others = [
         (ingested.replaced, "replaced"),
+        (ingested.removed, "removed"),
         (ingested.unchanged, "already in the graph"),
+        (ingested.forgotten, "left out as forgotten"),
         (ingested.failures.len(), "failed"),
     ];
     for (count, what) in others.into_iter().filter(|(count, _)| *count > 0) {
         tally += &format!("; {count} {what}");
     }
-    terminal::print(format_args!("{tally}."))?;
+    tally + "."
+}
+
+fn print_findings(database: &Database, ingested: &Ingested, path: &Path) -> Result<()> {
+    terminal::print(tally(ingested))?;
     if ingested.reports.is_empty() {
         return Ok(());
     }
@@ -115,50 +122,4 @@ fn db_option(path: &Path) -> String {
     } else {
         format!(" --db '{}'", text.replace('\'', r"'\''"))
     }
-}
-
-pub fn extract(args: IngestArgs) -> Result<()> {
-    silence_contained_panics();
-    let tagger = args.model.load_tagger()?;
-    let mut out = BufWriter::new(io::stdout());
-    let mut printed = Ok(());
-    let mut has_failed = false;
-    Extraction::new(&tagger)
-        .threads(args.model.threads)
-        .paths(&args.paths, |outcome| {
-            match outcome {
-                Ok((evidence, warnings)) => {
-                    for warning in warnings {
-                        terminal::warning(format_args!("{}: {warning}", evidence.source));
-                    }
-                    printed = write_json(&mut out, &evidence)
-                        .and_then(|()| writeln!(out))
-                        .and_then(|()| out.flush());
-                }
-                Err(failure) => {
-                    terminal::error(failure);
-                    has_failed = true;
-                }
-            }
-            if printed.is_ok() {
-                ControlFlow::Continue(())
-            } else {
-                ControlFlow::Break(())
-            }
-        })?;
-    if has_failed {
-        Err(Reported.into())
-    } else {
-        Ok(printed?)
-    }
-}
-
-/// A parser that panics on a damaged file is reported as that file's failure, and nothing more.
-fn silence_contained_panics() {
-    let default = std::panic::take_hook();
-    std::panic::set_hook(Box::new(move |info| {
-        if !panic_is_contained() {
-            default(info);
-        }
-    }));
 }

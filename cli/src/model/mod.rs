@@ -65,7 +65,7 @@ impl ModelArgs {
     }
 
     /// Loads the tagger, with a progress bar if its encoder must be downloaded.
-    pub fn load_tagger(&self) -> Result<Tagger> {
+    pub fn load_tagger(&self) -> model::Result<Tagger> {
         let tagger = Tagger::load(&self.options(), &download_bar())?;
         Ok(if self.full_depth {
             tagger.at_full_depth()

@@ -16,6 +16,7 @@ use super::address::{Trail, Zone};
 use super::connection::{Connections, explain_read};
 use super::{WebError, WebOptions, credentials, shown};
 use crate::limits::SOURCE_BYTES;
+use crate::pipeline::STOP_POLL;
 use crate::{Cause, Failure};
 
 const ATTEMPTS: u32 = 3;
@@ -28,7 +29,6 @@ const TIMEOUTS_PER_ANSWER: u32 = 20;
 /// RFC 9309 asks that this much be read.
 const ROBOTS_BYTES: usize = 500 << 10;
 const ROBOTS_LIFE: Duration = Duration::from_secs(3600);
-const STOP_POLL: Duration = Duration::from_millis(50);
 
 /// Says whether the caller has lost interest.
 type Stop<'a> = &'a (dyn Fn() -> bool + Sync);
@@ -54,9 +54,9 @@ pub struct Fetched {
 }
 
 impl Fetched {
-    /// Where the redirects ended, as it may be shown.
-    pub(crate) fn shown(&self) -> String {
-        shown(self.url.as_str())
+    /// The path at which the redirects ended.
+    pub(crate) fn path(&self) -> &str {
+        self.url.path()
     }
 
     /// Where a link in this answer leads.

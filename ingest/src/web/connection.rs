@@ -144,7 +144,7 @@ mod tests {
         server.set_nonblocking(true).unwrap();
         let url = format!("http://localhost:{}", server.local_addr().unwrap().port());
         let mut connections = Connections {
-            proxies: Matcher::builder().build(),
+            proxies: Matcher::builder().build_lossy(),
             ..Connections::new(&WebOptions::default())
         };
         let sent = connections.send(&url.parse().unwrap(), Zone::Public, HeaderMap::new());

@@ -7,6 +7,7 @@ mod credentials;
 
 use std::time::Duration;
 
+pub(crate) use self::client::Target;
 pub use self::client::{Client, Fetched, Validators};
 pub use self::credentials::shown;
 use crate::Failure;
@@ -86,6 +87,17 @@ pub enum WebError {
     /// The caller stopped the request.
     #[error("was not fetched: cancelled")]
     Cancelled,
+}
+
+impl WebError {
+    /// Whether asking again, even with other options, would give the same.
+    pub(crate) fn is_final(&self) -> bool {
+        match self {
+            Self::Status(status) => matches!(status, 400 | 405 | 410 | 451),
+            Self::BadUrl(_) | Self::Scheme(_) | Self::Private(_) | Self::TooLarge(_) => true,
+            _ => false,
+        }
+    }
 }
 
 fn status_line(status: u16) -> String {

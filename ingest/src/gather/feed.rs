@@ -1,0 +1,155 @@
+//! Reads the entries of an RSS or Atom feed.
+
+use std::sync::LazyLock;
+
+use feed_rs::model::{self, Text};
+use jiff::Timestamp;
+use jiff::civil::Date;
+use jiff::tz::Offset;
+use quipu_knowledge::Tlp;
+use regex::bytes::Regex;
+use sha2::{Digest, Sha256};
+
+use crate::failure::contain;
+use crate::limits::TEXT_BYTES;
+use crate::pipeline::{Content, Hints};
+use crate::{Cause, Document, Warning};
+
+/// An entry with this much of its own is taken for the whole article, and not for its opening.
+const ARTICLE_BYTES: usize = 4_000;
+
+/// What a feed says of one article.
+pub(super) struct Entry {
+    /// Tells it from the feed's others.
+    pub id: String,
+    /// Changes when the feed says that the article has.
+    pub version: String,
+    pub link: Option<String>,
+    title: Option<String>,
+    published: Option<Date>,
+    tlp: Option<Tlp>,
+    /// The text that the feed carries, as a web page.
+    page: Option<String>,
+    /// Whether that is the whole article.
+    pub is_whole: bool,
+}
+
+/// Whether the root element of an XML document is that of a feed.
+pub(super) fn is_feed(bytes: &[u8]) -> bool {
+    static ROOT: LazyLock<Regex> = LazyLock::new(|| {
+        let prologue = r"(?:\s|<\?[^>]*>|<!--.*?-->|<!DOCTYPE[^>]*>)*";
+        let root = r"<(?:rss[\s>]|(?:\w+:)?feed[\s>]|\w+:RDF\s[^>]*purl\.org/rss/)";
+        Regex::new(&format!(r"(?s-u)^(?:\xef\xbb\xbf)?{prologue}{root}")).expect("a valid pattern")
+    });
+    let head = &bytes[..bytes.len().min(8 << 10)];
+    head.iter().take(64).any(|&byte| byte == b'<') && ROOT.is_match(head)
+}
+
+pub(super) fn entries(bytes: &[u8]) -> Result<Vec<Entry>, Cause> {
+    Cause::check(bytes.len(), TEXT_BYTES, "bytes of text")?;
+    // The parser's own ids for entries that have none are random.
+    let parser = feed_rs::parser::Builder::new().id_generator(|_, _, _| String::new());
+    let feed = contain(|| parser.build().parse(bytes).map_err(Cause::damaged))?;
+    let tlp = marking(feed.title.iter().map(|title| &*title.content));
+    let entries = feed.entries.into_iter();
+    Ok(entries.map(|entry| Entry::new(entry, tlp)).collect())
+}
+
+impl Entry {
+    pub fn hints(&self) -> Hints {
+        Hints {
+            title: self.title.clone(),
+            published: self.published,
+            tlp: self.tlp,
+            ..Hints::default()
+        }
+    }
+
+    /// The text that the feed carries, as a document.
+    pub fn content(&self, warning: Option<Warning>) -> Option<Content> {
+        let hints = Hints {
+            name: Some("entry.html".into()),
+            warning,
+            ..self.hints()
+        };
+        Some(Content::File(self.page.clone()?.into(), Box::new(hints)))
+    }
+
+    fn new(entry: model::Entry, feed_tlp: Option<Tlp>) -> Self {
+        let title = entry.title.as_ref().map(plain_title);
+        let title = title.filter(|title| !title.is_empty());
+        let content = entry.content.and_then(|content| {
+            let is_markup = content.content_type.as_str().contains("html");
+            Some(markup(content.body?, is_markup))
+        });
+        let summary = entry.summary.map(|summary| {
+            let is_markup = summary.content_type.as_str().contains("html");
+            markup(summary.content, is_markup)
+        });
+        let categories = entry.categories.iter().map(|category| &*category.term);
+        let tlp = marking(categories.chain(title.as_deref()).chain(summary.as_deref()));
+        let body = summary.into_iter().chain(content).max_by_key(String::len);
+        let body = body.filter(|body| !body.trim().is_empty());
+
+        let mut links = entry.links.into_iter();
+        let link = links.find(|link| {
+            link.target.is_none() && link.rel.as_deref().is_none_or(|rel| rel == "alternate")
+        });
+        let link = link.map(|link| link.href.trim().to_owned());
+        let link = link.filter(|link| !link.is_empty());
+        let heading = escape(title.as_deref().unwrap_or_default());
+        let page = body.as_ref().map(|body| {
+            format!(
+                "<!doctype html><html><head><title>{heading}</title></head>\
+                 <body><article><h1>{heading}</h1><div>{body}</div></article></body></html>"
+            )
+        });
+        let digest = |text: String| hex::encode(&Sha256::digest(text)[..8]);
+        let day = entry.published.or(entry.updated).and_then(|time| {
+            let time = Timestamp::from_second(time.timestamp()).ok()?;
+            Some(Offset::UTC.to_datetime(time).date())
+        });
+        Self {
+            id: match &*entry.id {
+                "" => digest(format!(
+                    "{link:?}{:?}{day:?}",
+                    title.as_ref().or(body.as_ref())
+                )),
+                id => digest(id.to_owned()),
+            },
+            version: digest(format!("{:?}{link:?}{page:?}", entry.updated)),
+            is_whole: body.is_some_and(|body| body.len() >= ARTICLE_BYTES),
+            link,
+            title,
+            published: day,
+            tlp: tlp.max(feed_tlp),
+            page,
+        }
+    }
+}
+
+fn marking<'a>(texts: impl Iterator<Item = &'a str>) -> Option<Tlp> {
+    Document::from_text(texts.collect::<Vec<_>>().join("\n")).tlp
+}
+
+fn plain_title(title: &Text) -> String {
+    let content = &title.content[..title.content.floor_char_boundary(1_000)];
+    let text = if title.content_type.as_str().contains("html") {
+        dom_query::Document::fragment(content).text().to_string()
+    } else {
+        content.to_owned()
+    };
+    let cleaned = crate::text::clean(&text);
+    cleaned.split_whitespace().collect::<Vec<_>>().join(" ")
+}
+
+fn markup(text: String, is_markup: bool) -> String {
+    if is_markup {
+        return text;
+    }
+    escape(&text).replace("\n\n", "<p>")
+}
+
+fn escape(text: &str) -> String {
+    quick_xml::escape::partial_escape(text).into_owned()
+}

@@ -1,0 +1,158 @@
+//! Reads a URL: a page or file, or a feed and the articles that it lists.
+
+use std::ops::ControlFlow::{self, Continue};
+use std::sync::atomic::Ordering::Relaxed;
+
+use super::feed::{self, Entry};
+use super::{Found, Origin, Visit};
+use crate::ledger::{Held, Record};
+use crate::pipeline::{Content, Hints};
+use crate::web::{Client, Fetched, Target, Validators, WebError};
+use crate::{Cause, Contents, Outcome, Role, Warning};
+
+impl Visit<'_> {
+    pub(super) fn url(self, source: &str, url: &str, client: &mut Client) -> ControlFlow<()> {
+        if self.holdings.refuses(Some(source), None) {
+            return self.forgotten();
+        }
+        let record = self.recall(source, source).unwrap_or_default();
+        let fetched =
+            Target::named(url).and_then(|url| self.fetch(client, url, &record.validators));
+        let found = match fetched {
+            Err(error) => return self.fail(source.to_owned(), error),
+            Ok(None) => return self.replay(source, &record),
+            Ok(Some(fetched)) if feed::is_feed(&fetched.bytes) => {
+                self.feed(source, &fetched, client)?
+            }
+            Ok(Some(fetched)) => self.page(source, fetched, Hints::default())?,
+        };
+        // With no validators, the next request gets it all, and what failed is tried again.
+        self.ledger.set(source, &found.unwrap_or_default());
+        Continue(())
+    }
+
+    fn fetch(
+        self,
+        client: &mut Client,
+        target: Target,
+        validators: &Validators,
+    ) -> Result<Option<Fetched>, WebError> {
+        let is_closed = self.intake.is_closed;
+        client.fetch(target, validators, &|| is_closed.load(Relaxed))
+    }
+
+    fn forgotten(self) -> ControlFlow<()> {
+        let place = self.place(1.0, Role::Passing);
+        self.intake.pass(place, Outcome::Forgotten)
+    }
+
+    fn page(self, source: &str, fetched: Fetched, hints: Hints) -> Found {
+        let origin = Origin {
+            source,
+            is_lasting: true,
+            hints: Hints {
+                name: Some(fetched.path().to_owned()),
+                content_type: fetched.content_type,
+                ..hints
+            },
+        };
+        let contents = Contents::of_bytes(source.to_owned(), fetched.bytes);
+        let (found, validators) = (self.contents(contents, &origin)?, fetched.validators);
+        Continue(found.map(|record| Record {
+            validators,
+            ..record
+        }))
+    }
+
+    fn feed(self, source: &str, feed: &Fetched, client: &mut Client) -> Found {
+        let entries = match feed::entries(&feed.bytes) {
+            Ok(entries) => entries,
+            Err(cause) => return self.fail(source.to_owned(), cause).map_continue(|()| None),
+        };
+        let (mut documents, mut is_whole) = (Vec::new(), true);
+        let share = 1.0 / entries.len() as f64;
+        for (at, entry) in entries.iter().enumerate() {
+            let target = entry.link.as_ref().map(|link| feed.link(link));
+            let name = match &target {
+                Some(Ok(target)) => target.shown(),
+                _ => format!("{source}#{}", entry.id),
+            };
+            let visit = Self {
+                span: (share * at as f64, share),
+                ..self
+            };
+            // A feed speaks for its own host alone, and cannot rewrite another site's report.
+            let is_ours = matches!(&target, Some(Ok(target)) if feed.shares_host(target));
+            let target = target.filter(|_| !(entry.is_whole && is_ours));
+            let key = format!("{source} {} {name}", entry.id);
+            let found = visit.entry(&key, &name, entry, target, client)?;
+            is_whole &= found.is_some();
+            let held = found.into_iter().flat_map(|record| record.documents);
+            documents.extend(held.map(|held| Held {
+                source: held.source.or_else(|| Some(name.clone())),
+                ..held
+            }));
+        }
+        Continue(is_whole.then(|| Record {
+            validators: feed.validators.clone(),
+            documents,
+            ..Record::default()
+        }))
+    }
+
+    /// Reads an entry's article from `target`, or without one from the feed.
+    fn entry(
+        self,
+        key: &str,
+        source: &str,
+        entry: &Entry,
+        target: Option<Result<Target, WebError>>,
+        client: &mut Client,
+    ) -> Found {
+        let record = self.recall(key, source).unwrap_or_default();
+        if record.version == entry.version {
+            return self.replay(source, &record).map_continue(|()| Some(record));
+        } else if self.holdings.refuses(Some(source), None) {
+            return self.forgotten().map_continue(|()| None);
+        }
+        let fetched = target.map(|target| self.fetch(client, target?, &record.validators));
+        let found = match fetched {
+            None => self.own_text(source, entry, None)?,
+            Some(Err(error)) => self.own_text(source, entry, Some(error))?,
+            Some(Ok(None)) => self
+                .replay(source, &record)
+                .map_continue(|()| Some(record))?,
+            Some(Ok(Some(fetched))) => self.page(source, fetched, entry.hints())?,
+        };
+        Continue(found.map(|mut record| {
+            // The page may be read again some other way, and this record must not undo that.
+            for held in &mut record.documents {
+                held.role = Role::Passing;
+            }
+            record.separator = None;
+            record.version.clone_from(&entry.version);
+            self.ledger.set(key, &record);
+            record
+        }))
+    }
+
+    /// Takes the text that the feed carries: as the article, or because of `error` in its stead.
+    fn own_text(self, source: &str, entry: &Entry, error: Option<WebError>) -> Found {
+        let content = entry.content(error.clone().map(Warning::FeedText));
+        // A summary never takes the place of the article.
+        let would_replace = |content: &Content| {
+            self.holdings.has_source(source) && !self.holdings.has(&content.sha256())
+        };
+        let Some(content) = content.filter(|content| error.is_none() || !would_replace(content))
+        else {
+            let cause = error.map_or(Cause::Empty, Cause::Web);
+            return self.fail(source.to_owned(), cause).map_continue(|()| None);
+        };
+        let place = self.place(1.0, Role::Lasting);
+        let held = self.document(place, source, source.to_owned(), content)?;
+        Continue(error.is_none_or(|error| error.is_final()).then(|| Record {
+            documents: vec![held],
+            ..Record::default()
+        }))
+    }
+}

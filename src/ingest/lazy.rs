@@ -1,0 +1,55 @@
+//! A tagger that is loaded only if something needs tagging.
+
+use std::sync::OnceLock;
+
+use quipu_ingest::Tag;
+use quipu_ml::{Result, Span, Tagger};
+
+/// Loads its model when a run first has a document to parse, and meanwhile. A run that finds
+/// nothing new never does.
+///
+/// ```no_run
+/// use quipu::ingest::LazyTagger;
+/// use quipu::model::{Tagger, TaggerOptions};
+///
+/// let tagger = LazyTagger::new(|| Tagger::load(&TaggerOptions::default(), &|_| {}));
+/// quipu::Database::open("quipu.db")?.ingest(&tagger).paths(&["reports"])?;
+/// # Ok::<(), quipu::Error>(())
+/// ```
+pub struct LazyTagger<'a> {
+    load: Box<dyn Fn() -> Result<Tagger> + Send + Sync + 'a>,
+    loaded: OnceLock<Tagger>,
+}
+
+impl<'a> LazyTagger<'a> {
+    /// Makes one that will call `load`, and again next time if that fails.
+    pub fn new(load: impl Fn() -> Result<Tagger> + Send + Sync + 'a) -> Self {
+        Self {
+            load: Box::new(load),
+            loaded: OnceLock::new(),
+        }
+    }
+
+    fn get(&self) -> Result<&Tagger> {
+        if let Some(tagger) = self.loaded.get() {
+            return Ok(tagger);
+        }
+        // Not under the lock: loading uses rayon, whose thread may meanwhile come back in here.
+        let tagger = (self.load)()?;
+        Ok(self.loaded.get_or_init(|| tagger))
+    }
+}
+
+impl Tag for LazyTagger<'_> {
+    fn tag(&self, sentences: &[&str]) -> Result<Vec<Vec<Span>>> {
+        self.get()?.tag(sentences)
+    }
+
+    fn prepare(&self) -> Result<()> {
+        self.get().map(drop)
+    }
+
+    fn batch_bytes(&self) -> usize {
+        self.loaded.get().map_or(1, Tag::batch_bytes)
+    }
+}

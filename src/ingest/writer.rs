@@ -1,0 +1,285 @@
+//! The database's side of an ingest: what it holds already, and the storing of what is new.
+
+use std::collections::HashSet;
+use std::sync::Arc;
+
+use quipu_engine::{self as engine, Graph};
+use quipu_ingest::{Collection, Event, Gazetteer, Holdings, Outcome, Place, Role, Warning};
+use quipu_knowledge::{self as knowledge, Arrival, Catalogue, Ontology, ReportEvidence, Tlp};
+
+use super::{Failure, Ingested, Progress};
+use crate::{Database, Result, Stored};
+
+/// What a database holds.
+pub(super) struct Contents<'a> {
+    database: &'a Database,
+    ontology: Arc<Ontology>,
+    /// The graph as the run found it. A report that the run removes from one place and then meets
+    /// in another, as when lines move, is taken from here and need not be extracted again.
+    before: engine::Snapshot,
+    keeps_forgotten_out: bool,
+}
+
+impl<'a> Contents<'a> {
+    pub fn of(database: &'a Database, keeps_forgotten_out: bool) -> Result<Self> {
+        let before = database.0.store.snapshot()?;
+        Ok(Self {
+            database,
+            ontology: database.ontology_for_reports(&before)?,
+            before,
+            keeps_forgotten_out,
+        })
+    }
+
+    pub fn gazetteer(&self) -> Result<Gazetteer, knowledge::Error> {
+        Ok(Gazetteer::new(&Catalogue::read(
+            &self.before,
+            &self.ontology,
+        )?))
+    }
+
+    /// A fault of the store means extracting in vain, and then shows when the report is written.
+    fn now(&self, holds: impl FnOnce(&Graph) -> Result<bool, knowledge::Error>) -> bool {
+        let graph = self.database.0.store.snapshot();
+        graph.is_ok_and(|graph| holds(&graph).unwrap_or(false))
+    }
+}
+
+impl Holdings for Contents<'_> {
+    fn has(&self, sha256: &str) -> bool {
+        knowledge::has_report(&self.before, sha256).unwrap_or(false)
+    }
+
+    fn has_source(&self, source: &str) -> bool {
+        self.now(|graph| Ok(!knowledge::reports_from(graph, source)?.is_empty()))
+    }
+
+    fn refuses(&self, source: Option<&str>, sha256: Option<&str>) -> bool {
+        self.keeps_forgotten_out
+            && self.now(|graph| knowledge::is_forgotten(graph, source.unwrap_or_default(), sha256))
+    }
+}
+
+/// A document that is to be stored.
+struct Entry {
+    place: Place,
+    source: String,
+    sha256: String,
+    evidence: Option<ReportEvidence>,
+    warnings: Vec<Warning>,
+}
+
+/// Stores a run's documents, several to a commit, and keeps its tally.
+pub(super) struct Writer<'a> {
+    contents: &'a Contents<'a>,
+    tlp: Option<Tlp>,
+    inputs: usize,
+    on_progress: &'a mut dyn FnMut(Progress),
+    /// The input that is being read, and the sources that it has given so far.
+    current: (usize, HashSet<String>),
+    ingested: Ingested,
+}
+
+/// What waits for the next commit to be reported, in order.
+enum Pending {
+    Entry(Box<Entry>),
+    Failure(Place, Failure),
+}
+
+impl<'a> Writer<'a> {
+    pub fn new(
+        contents: &'a Contents<'a>,
+        tlp: Option<Tlp>,
+        inputs: usize,
+        on_progress: &'a mut dyn FnMut(Progress),
+    ) -> Self {
+        Self {
+            contents,
+            tlp,
+            inputs,
+            on_progress,
+            current: Default::default(),
+            ingested: Ingested::default(),
+        }
+    }
+
+    pub fn write(&mut self, events: Vec<Event>) -> Result<()> {
+        let (mut pending, mut gone) = (Vec::new(), Vec::new());
+        for Event { place, outcome } in events {
+            if self.current.0 != place.input {
+                self.current = (place.input, HashSet::new());
+            }
+            let (source, sha256, evidence, warnings) = match outcome {
+                Outcome::Extracted { evidence, warnings } => {
+                    let (source, sha256) = (evidence.source.clone(), evidence.sha256.clone());
+                    (source, sha256, Some(evidence), warnings)
+                }
+                Outcome::Known { source, sha256 } => (source, sha256, None, Vec::new()),
+                Outcome::Forgotten => {
+                    self.ingested.forgotten += 1;
+                    continue;
+                }
+                Outcome::Failed(failure) => {
+                    // Its last readable version stays.
+                    self.meet(place, &failure.source);
+                    pending.push(Pending::Failure(place, failure));
+                    continue;
+                }
+                Outcome::Ended(collection) => {
+                    gone.extend(self.gone_from(&collection)?);
+                    continue;
+                }
+            };
+            // It may have been forgotten while it was in flight.
+            let lasting = (place.role != Role::Line).then_some(&*source);
+            if self.contents.refuses(lasting, Some(&sha256)) {
+                self.ingested.forgotten += 1;
+                continue;
+            }
+            self.meet(place, &source);
+            pending.push(Pending::Entry(Box::new(Entry {
+                place,
+                source,
+                sha256,
+                evidence,
+                warnings,
+            })));
+        }
+        let stored = self.commit(&mut pending, &gone)?;
+        self.report(pending, stored);
+        Ok(())
+    }
+
+    pub fn finish(mut self) -> Ingested {
+        self.ingested.reports.sort_unstable();
+        self.ingested.reports.dedup();
+        self.ingested
+    }
+
+    fn meet(&mut self, place: Place, source: &str) {
+        if place.role != Role::Passing {
+            self.current.1.insert(source.to_owned());
+        }
+    }
+
+    /// The sources that a collection had and no longer has.
+    fn gone_from(&self, collection: &Collection) -> Result<Vec<String>> {
+        let mut sources = sources_under(&self.contents.before, &collection.prefix)?;
+        sources.retain(|source| collection.covers(source) && !self.current.1.contains(source));
+        Ok(sources)
+    }
+
+    /// Makes the changes in one transaction, and takes no lock if there are none. Gives what
+    /// became of each entry.
+    fn commit(&mut self, pending: &mut [Pending], gone: &[String]) -> Result<Vec<Option<Stored>>> {
+        let Contents {
+            database, before, ..
+        } = self.contents;
+        let graph = database.0.store.snapshot()?;
+        let mut arrivals = Vec::new();
+        for item in pending {
+            let Pending::Entry(entry) = item else {
+                continue;
+            };
+            if entry.evidence.is_none() && !knowledge::has_report(&graph, &entry.sha256)? {
+                entry.evidence = knowledge::read_report(before, &entry.sha256)?;
+                if let Some(evidence) = &mut entry.evidence {
+                    evidence.source.clone_from(&entry.source);
+                }
+            }
+            arrivals.push(Arrival {
+                source: &entry.source,
+                sha256: &entry.sha256,
+                evidence: entry.evidence.as_ref(),
+                replaces: entry.place.role != Role::Passing,
+                marking: self.tlp,
+            });
+        }
+        let mut is_stored = gone.is_empty();
+        for arrival in &arrivals {
+            is_stored = is_stored && arrival.is_stored(&graph)?;
+        }
+        if is_stored {
+            return Ok(vec![Some(Stored::Unchanged); arrivals.len()]);
+        }
+        drop(graph);
+        let (stored, removed) = database.change_evidence(|tx, ontology| {
+            let stored = knowledge::add_reports(tx, ontology, &arrivals)?;
+            Ok((stored, release_sources(tx, ontology, gone)?))
+        })?;
+        self.ingested.removed += removed;
+        Ok(stored)
+    }
+
+    fn report(&mut self, pending: Vec<Pending>, stored: Vec<Option<Stored>>) {
+        let mut stored = stored.into_iter();
+        for item in pending {
+            match item {
+                Pending::Failure(place, failure) => {
+                    self.tell(place, &failure.source, Err(&failure), &[]);
+                    self.ingested.failures.push(failure);
+                }
+                Pending::Entry(entry) => {
+                    // With none, another writer has removed its report this very moment.
+                    let Some(stored) = stored.next().flatten() else {
+                        self.ingested.forgotten += 1;
+                        continue;
+                    };
+                    let has_moved =
+                        entry.place.role == Role::Line && self.contents.has(&entry.sha256);
+                    let stored = if has_moved { Stored::Unchanged } else { stored };
+                    *match stored {
+                        Stored::Added => &mut self.ingested.added,
+                        Stored::Replaced => &mut self.ingested.replaced,
+                        Stored::Unchanged => &mut self.ingested.unchanged,
+                    } += 1;
+                    self.tell(entry.place, &entry.source, Ok(stored), &entry.warnings);
+                    self.ingested.reports.push(entry.sha256);
+                }
+            }
+        }
+    }
+
+    fn tell(
+        &mut self,
+        place: Place,
+        source: &str,
+        outcome: Result<Stored, &Failure>,
+        warnings: &[Warning],
+    ) {
+        (self.on_progress)(Progress {
+            done: place.input + 1,
+            total: self.inputs,
+            share: (place.input as f64 + place.share) / self.inputs as f64,
+            source,
+            outcome,
+            warnings,
+        });
+    }
+}
+
+fn sources_under(graph: &Graph, prefix: &str) -> Result<Vec<String>> {
+    let names = graph.catalog();
+    let mut sources = Vec::new();
+    if let Some((label, key)) = names.label("Report").zip(names.key("source")) {
+        for report in graph.nodes_with(label)? {
+            let source = graph.node_property(report, key)?.as_str();
+            sources.extend(source.filter(|s| s.starts_with(prefix)).map(str::to_owned));
+        }
+    }
+    Ok(sources)
+}
+
+fn release_sources(
+    tx: &mut engine::Transaction,
+    ontology: &Ontology,
+    sources: &[String],
+) -> Result<usize, knowledge::Error> {
+    let mut removed = 0;
+    for source in sources {
+        for sha256 in knowledge::reports_from(tx, source)? {
+            removed += usize::from(knowledge::remove_report(tx, ontology, &sha256)?);
+        }
+    }
+    Ok(removed)
+}
