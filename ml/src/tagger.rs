@@ -61,6 +61,14 @@ impl Precision {
     pub(crate) fn is_int8(self) -> bool {
         self == Self::Int8 || self == Self::Auto && cpu::dense::int8_pays()
     }
+
+    pub(crate) fn on_gpu(self) -> DType {
+        if self == Self::Float {
+            DType::F32
+        } else {
+            DType::F16
+        }
+    }
 }
 
 /// Which model to run, and how.
@@ -132,11 +140,7 @@ impl Backend {
         device: candle_core::Device,
         precision: Precision,
     ) -> Result<(Self, Description)> {
-        let dtype = if precision == Precision::Float {
-            DType::F32
-        } else {
-            DType::F16
-        };
+        let dtype = precision.on_gpu();
         let Model {
             description,
             mut parameters,

@@ -170,14 +170,15 @@ fn the_tapes_gradients_match_differences_under_dropout() {
 }
 
 #[test]
-fn candle_and_int8_give_the_tapes_gradients() {
+fn candle_half_precision_and_int8_give_the_tapes_gradients() {
     let model = load(&TinyModel::new());
     for rank in [0, 4] {
         let variables = variables(&model, rank);
         let gradients = |network: crate::Result<_>| run(&network.unwrap(), &variables, 0.0).1;
         let expected = gradients(Network::tape(&model, &variables, false));
         let others = [
-            (Network::candle(&model, &variables, CPU), 1e-3),
+            (Network::candle(&model, &variables, CPU, DType::F32), 1e-3),
+            (Network::candle(&model, &variables, CPU, DType::F16), 0.05),
             (Network::tape(&model, &variables, true), 0.1),
         ];
         for (network, tolerance) in others {

@@ -16,6 +16,8 @@ use crate::{Error, Result};
 
 /// On a CPU, a batch is cut into parts of this many tokens, each with its own thread.
 const PART_TOKENS: usize = 288;
+/// A GPU takes all of a step at once, up to this many.
+const GPU_PART_TOKENS: usize = 8192;
 
 /// Most words name nothing, so the head starts out believing that.
 const FIRST_OUTSIDE_BIAS: f32 = 4.0;
@@ -31,7 +33,12 @@ impl<'a> Learner<'a> {
         let optimiser = AdamW::new(starting_values(model, tags, recipe)?)?;
         let network = match device.is_cpu() {
             true => Network::tape(model, &optimiser.variables, recipe.precision.is_int8())?,
-            false => Network::candle(model, &optimiser.variables, device)?,
+            false => Network::candle(
+                model,
+                &optimiser.variables,
+                device,
+                recipe.precision.on_gpu(),
+            )?,
         };
         Ok(Self {
             recipe,
@@ -50,11 +57,10 @@ impl<'a> Learner<'a> {
             .sum();
         let (part_tokens, at_once) = match self.network {
             Network::Tape { .. } => (PART_TOKENS, rayon::current_num_threads()),
-            Network::Candle { .. } => (usize::MAX, 1),
+            Network::Candle { .. } => (GPU_PART_TOKENS, 1),
         };
-        let parts = batches
-            .into_iter()
-            .flat_map(|b| deal(b, |s| s.pieces.len(), part_tokens));
+        let sequences = batches.into_iter().flatten().collect();
+        let parts = deal(sequences, |s: &Sequence| s.pieces.len(), part_tokens).into_iter();
         let parts: Vec<_> = parts.map(|part| (part, rng.fork())).collect();
 
         // Summed in order, so that the result does not depend on the number of threads.

@@ -1,6 +1,6 @@
 //! The encoder under training, on either device: from a batch to its variables' gradients.
 
-use candle_core::{Device, Tensor, Var};
+use candle_core::{DType, Device, Tensor, Var};
 use fastrand::Rng;
 
 use super::optimiser::Variable;
@@ -10,12 +10,16 @@ use crate::model::{Model, Parameters};
 use crate::tensor::{Pass, TensorWeights, floats};
 use crate::{Error, Result};
 
+/// Half precision loses small gradients, so they are computed this many times too large. When that
+/// overflows, the next scale is tried.
+const LOSS_SCALES: [f32; 5] = [4096.0, 256.0, 16.0, 1.0, 0.0625];
+
 pub enum Network {
     Tape {
         encoder: Box<Encoder<TapeWeights>>,
         width: usize,
     },
-    /// candle's backpropagation, over copies of the variables on its device.
+    /// candle's backpropagation, over copies of the variables on its device and in its precision.
     Candle {
         encoder: Encoder<TensorWeights>,
         copies: Vec<Var>,
@@ -41,13 +45,18 @@ impl Network {
         })
     }
 
-    pub fn candle(model: &Model, variables: &[Variable], device: &Device) -> Result<Self> {
+    pub fn candle(
+        model: &Model,
+        variables: &[Variable],
+        device: &Device,
+        dtype: DType,
+    ) -> Result<Self> {
         let (mut parameters, mut copies) = (Parameters::new(), Vec::new());
         for (name, tensor) in &model.parameters {
-            parameters.insert(name.clone(), tensor.to_device(device)?);
+            parameters.insert(name.clone(), tensor.to_dtype(dtype)?.to_device(device)?);
         }
         for variable in variables {
-            let copy = Var::from_tensor(&variable.tensor(device)?)?;
+            let copy = Var::from_tensor(&variable.tensor(device)?.to_dtype(dtype)?)?;
             parameters.insert(variable.name.clone(), copy.as_tensor().clone());
             copies.push(copy);
         }
@@ -67,7 +76,7 @@ impl Network {
     pub fn refresh(&self, variables: &[Variable]) -> Result<()> {
         if let Self::Candle { copies, device, .. } = self {
             for (copy, variable) in copies.iter().zip(variables) {
-                copy.set(&variable.tensor(device)?)?;
+                copy.set(&variable.tensor(device)?.to_dtype(copy.dtype())?)?;
             }
         }
         Ok(())
@@ -96,13 +105,26 @@ impl Network {
                 let logits = encoder.forward(&Pass::new(batch, device, dropouts)?)?;
                 let slopes =
                     Tensor::from_vec(slopes_of(&floats(&logits)?), logits.shape(), device)?;
-                let store = (logits * slopes)?.sum_all()?.backward()?;
-                // candle drops a gradient in silence at an operation that has none.
-                let lost = || Error::Compute("a weight got no gradient".into());
-                copies
-                    .iter()
-                    .map(|copy| Ok(floats(store.get(copy).ok_or_else(lost)?)?))
-                    .collect()
+                for scale in LOSS_SCALES {
+                    let scaled = (&slopes * f64::from(scale))?;
+                    let store = (logits.to_dtype(DType::F32)? * scaled)?
+                        .sum_all()?
+                        .backward()?;
+                    // candle drops a gradient in silence at an operation that has none.
+                    let lost = || Error::Compute("a weight got no gradient".into());
+                    let unscaled = |copy: &Var| {
+                        let mut gradient = floats(store.get(copy).ok_or_else(lost)?)?;
+                        gradient.iter_mut().for_each(|slope| *slope /= scale);
+                        Ok(gradient)
+                    };
+                    let gradients: Vec<_> = copies.iter().map(unscaled).collect::<Result<_>>()?;
+                    if gradients.iter().flatten().all(|slope| slope.is_finite()) {
+                        return Ok(gradients);
+                    }
+                }
+                Err(Error::Recipe(
+                    "the gradients overflow; lower learning_rate, or set precision=float".into(),
+                ))
             }
         }
     }

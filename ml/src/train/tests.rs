@@ -8,8 +8,12 @@ use crate::{Split, Tagger, evaluate};
 
 /// Sentences in which a capitalised word is a name and a number is a code.
 fn options(tiny: &TinyModel, output: &str) -> TrainOptions {
+    options_for(150, tiny, output)
+}
+
+fn options_for(sentences: usize, tiny: &TinyModel, output: &str) -> TrainOptions {
     let mut rng = Rng::with_seed(1);
-    let lines = (0..150).map(|_| {
+    let lines = (0..sentences).map(|_| {
         let (mut text, mut entities) = (String::new(), Vec::new());
         for _ in 0..5 {
             let (word, label) = match rng.usize(..4) {
@@ -118,4 +122,36 @@ fn an_interrupted_run_resumes_to_the_same_model() {
     train(&broken, &go_on).unwrap();
     let adapter = |options: &TrainOptions| fs::read(options.output.join(ADAPTER_FILE)).unwrap();
     assert!(adapter(&whole) == adapter(&broken));
+}
+
+#[test]
+fn exits_let_go_of_nameless_sentences_and_keep_the_others() {
+    let tiny = TinyModel::new();
+    let mut options = options_for(2400, &tiny, "exits");
+    (options.recipe.epochs, options.recipe.exit_loss) = (1, 0.005);
+    train(&options, &go_on).unwrap();
+    let model = Some(options.output.to_string_lossy().into_owned());
+    let load = || {
+        Tagger::load(
+            &TaggerOptions {
+                model: model.clone(),
+                ..tiny.options()
+            },
+            &|_| {},
+        )
+        .unwrap()
+    };
+    let (quick, full) = (load(), load().at_full_depth());
+
+    let sentences = ["a b c d e", "a Bc d 17 e", "x y z", "q Rs"];
+    assert_eq!(
+        quick.tag(&sentences).unwrap(),
+        full.tag(&sentences).unwrap()
+    );
+    let (quick, full) = (
+        quick.logits(&sentences).unwrap(),
+        full.logits(&sentences).unwrap(),
+    );
+    let went_through = quick.iter().zip(&full).map(|(a, b)| a.logits == b.logits);
+    assert_eq!(Vec::from_iter(went_through), [false, true, false, true]);
 }
