@@ -207,7 +207,10 @@ fn the_graph_depends_on_neither_threads_nor_order() {
         database.ingest(&KnownNames).paths(files).unwrap();
         let cypher = "MATCH (a)-[r]->(b) RETURN DISTINCT a.name AS x, a.source AS s, type(r) AS t, \
             b.name AS y, r.reports AS n, r.confidence AS c ORDER BY x, s, t, y";
-        database.query(cypher).fetch::<serde_json::Value>().unwrap()
+        database
+            .query(cypher)
+            .fetch::<serde_json::Map<String, serde_json::Value>>()
+            .unwrap()
     };
     let one_way = graph(1, &files);
     files.reverse();
