@@ -131,16 +131,17 @@ impl Snapshot {
 /// Resolves any number of names.
 pub(super) struct Resolver<'a> {
     reader: &'a Reader<'a>,
-    /// The hash of each folded spelling with its entity, sorted. It costs a pass over the names,
-    /// and is made only for one that the stored indexes lack.
-    spellings: OnceCell<Vec<(u64, Node)>>,
+    /// Each costs a pass over the names, and is made only for one that the stored indexes lack.
+    folded: Index,
+    dotted: Index,
 }
 
 impl<'a> Resolver<'a> {
     pub fn new(reader: &'a Reader<'a>) -> Self {
         Self {
             reader,
-            spellings: OnceCell::new(),
+            folded: Index::by(|spelling| Some(fold_name(spelling))),
+            dotted: Index::by(|spelling| spelling.contains('.').then(|| spelling.to_lowercase())),
         }
     }
 
@@ -179,27 +180,23 @@ impl<'a> Resolver<'a> {
         };
         let exactly =
             |name: &str| with_label(reader.graph.find_nodes(None, KeyId::NAME, &name.into())?);
-        let indexed = || match &reader.ontology {
-            Some(ontology) => with_label(find_entities(reader.graph, ontology, name)?),
-            None => exactly(name),
-        };
 
         if let Some((form, canonical)) = form {
             let nodes = exactly(canonical)?;
             return match *form {
                 _ if !nodes.is_empty() => Ok(nodes),
                 // `Backdoor.Oldrea` has the form of a domain, but `evil.net` is not `EvilNet`.
-                "Domain" => keep(indexed()?, |node| {
-                    let mut spellings = reader.spellings(node)?.into_iter();
-                    Ok(spellings.any(|one| one.eq_ignore_ascii_case(name)))
-                }),
+                "Domain" => with_label(self.dotted.find(reader, name)?),
                 _ if canonical == name => Ok(nodes),
                 _ => exactly(name),
             };
         }
-        let mut nodes = indexed()?;
+        let mut nodes = match &reader.ontology {
+            Some(ontology) => with_label(find_entities(reader.graph, ontology, name)?)?,
+            None => exactly(name)?,
+        };
         if nodes.is_empty() {
-            nodes = with_label(self.spelled_like(name)?)?;
+            nodes = with_label(self.folded.find(reader, name)?)?;
         }
         if nodes.len() < 2 {
             return Ok(nodes);
@@ -210,28 +207,44 @@ impl<'a> Resolver<'a> {
         })?;
         Ok(if owners.is_empty() { nodes } else { owners })
     }
+}
 
-    fn spelled_like(&self, name: &str) -> Result<Vec<Node>> {
-        let hash = |folded: &str| FxBuildHasher.hash_one(folded);
-        let spellings = match self.spellings.get() {
-            Some(spellings) => spellings,
+/// Named entities by a key that their spellings have.
+struct Index {
+    key: fn(&str) -> Option<String>,
+    /// The hash of each key with its entity, sorted.
+    entries: OnceCell<Vec<(u64, Node)>>,
+}
+
+impl Index {
+    fn by(key: fn(&str) -> Option<String>) -> Self {
+        let entries = OnceCell::new();
+        Self { key, entries }
+    }
+
+    fn find(&self, reader: &Reader, name: &str) -> Result<Vec<Node>> {
+        let hash = |key: &String| FxBuildHasher.hash_one(key);
+        let Some(wanted) = (self.key)(name) else {
+            return Ok(Vec::new());
+        };
+        let entries = match self.entries.get() {
+            Some(entries) => entries,
             None => {
                 let mut all = Vec::new();
-                self.reader
-                    .each_spelling(&self.reader.named()?, |node, spelling| {
-                        all.push((hash(&fold_name(spelling)), node));
-                    })?;
+                reader.each_spelling(&reader.named()?, |node, spelling| {
+                    all.extend((self.key)(spelling).map(|key| (hash(&key), node)));
+                })?;
                 all.sort_unstable();
                 all.dedup();
-                self.spellings.get_or_init(|| all)
+                self.entries.get_or_init(|| all)
             }
         };
-        let folded = fold_name(name);
-        let from = &spellings[spellings.partition_point(|one| one.0 < hash(&folded))..];
-        let alike = from.iter().take_while(|one| one.0 == hash(&folded));
+        let wanted_hash = hash(&wanted);
+        let from = &entries[entries.partition_point(|one| one.0 < wanted_hash)..];
+        let alike = from.iter().take_while(|one| one.0 == wanted_hash);
         keep(alike.map(|one| one.1).collect(), |node| {
-            let mut spellings = self.reader.spellings(node)?.into_iter();
-            Ok(spellings.any(|one| fold_name(&one) == folded))
+            let mut spellings = reader.spellings(node)?.into_iter();
+            Ok(spellings.any(|one| (self.key)(&one).as_ref() == Some(&wanted)))
         })
     }
 }

@@ -144,7 +144,7 @@ fn wrong_usage_exits_with_2() {
 #[test]
 fn the_report_shows_each_analysis_with_its_query() {
     let scratch = Scratch::with_database();
-    assert_eq!(scratch.ok(&["report"]).matches("LIMIT $limit").count(), 8);
+    assert_eq!(scratch.ok(&["report"]).matches("$limit = 10").count(), 8);
 
     let graph =
         "CREATE (:ThreatActor {name: 'FIN7'})-[:hasAssociatedMalware]->(:Malware {name: 'Lizar'})
