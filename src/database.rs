@@ -168,6 +168,12 @@ impl Database {
         Ok(Transaction::new(self.clone(), self.0.store.begin()?))
     }
 
+    /// Whether a writer, in any process, is waiting for its turn. A long transaction can ask, and
+    /// give way.
+    pub fn has_waiting_writer(&self) -> bool {
+        self.0.store.has_waiting_writer()
+    }
+
     /// The latest committed state, which later writes leave as it is.
     pub fn snapshot(&self) -> Result<Snapshot> {
         Ok(Snapshot::new(self.clone(), self.0.store.snapshot()?))

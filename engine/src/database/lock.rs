@@ -65,6 +65,12 @@ impl WriteLock {
         Ok(Self { _file: file })
     }
 
+    /// Whether a writer has the place in the queue.
+    pub(super) fn is_awaited(directory: &dyn Directory) -> bool {
+        let queue = directory.open(QUEUE, Access::Read);
+        queue.is_ok_and(|mut file| file.try_lock(false).is_ok_and(|is_free| !is_free))
+    }
+
     /// Runs `action` unless a writer is active, and keeps writers out meanwhile.
     pub(super) fn when_idle(
         directory: &dyn Directory,

@@ -152,6 +152,12 @@ impl Database {
         Writer::begin(self).map(Transaction::new)
     }
 
+    /// Whether a writer, in any process, is waiting for its turn. A long transaction can ask, and
+    /// give way.
+    pub fn has_waiting_writer(&self) -> bool {
+        WriteLock::is_awaited(self.directory())
+    }
+
     /// Rewrites the database as one segment. Deleted data is then gone from the directory.
     pub fn compact(&self) -> Result<()> {
         let mut writer = Writer::begin(self)?;
