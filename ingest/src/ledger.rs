@@ -26,8 +26,17 @@ pub(crate) struct Record {
     pub separator: Option<char>,
 }
 
+impl Record {
+    pub fn of(document: Held) -> Self {
+        Self {
+            documents: vec![document],
+            ..Self::default()
+        }
+    }
+}
+
 /// One document of a source.
-#[derive(Serialize, Deserialize)]
+#[derive(Default, Serialize, Deserialize)]
 pub(crate) struct Held {
     /// Its own source, if that is another.
     pub source: Option<String>,

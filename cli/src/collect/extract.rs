@@ -6,7 +6,7 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 use clap::Args;
-use quipu::ingest::Extraction;
+use quipu::ingest::{Extraction, LazyTagger};
 
 use super::Reading;
 use crate::output::write_json;
@@ -31,7 +31,7 @@ pub struct ExtractArgs {
 
 impl ExtractArgs {
     pub fn run(self, site: Site) -> Result<()> {
-        let tagger = self.reading.tagger();
+        let tagger = LazyTagger::new(|| self.reading.model.load_tagger());
         let mut extraction = Extraction::new(&tagger)
             .threads(self.reading.model.threads)
             .reader(crate::worker::reader())

@@ -44,7 +44,8 @@ impl IngestArgs {
         let database = self.reading.open_or_create(&site)?;
         let first_report = database.query("MATCH (r:Report) RETURN 1 LIMIT 1");
         let is_first = first_report.fetch_first::<i64>()?.is_none();
-        let (tagger, meter) = (self.reading.tagger(), Meter::new()?);
+        let meter = Meter::new()?;
+        let tagger = self.reading.tagger(&meter);
         meter.start();
         let ingest = self.reading.ingest(&database, &tagger, &meter);
         let ingested = ingest.paths(&self.paths);

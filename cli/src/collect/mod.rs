@@ -72,8 +72,8 @@ impl Reading {
         web
     }
 
-    fn tagger(&self) -> LazyTagger<'_> {
-        LazyTagger::new(|| self.model.load_tagger())
+    fn tagger<'a>(&'a self, meter: &'a Meter) -> LazyTagger<'a> {
+        LazyTagger::new(|| meter.aside(|| self.model.load_tagger()))
     }
 
     fn open_or_create(&self, site: &Site) -> Result<Database> {

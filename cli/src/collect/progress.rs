@@ -84,6 +84,14 @@ impl Meter {
         }
     }
 
+    /// Leaves the terminal to `work`, which may draw a bar of its own.
+    pub fn aside<T>(&self, work: impl FnOnce() -> T) -> T {
+        self.bar.set_draw_target(ProgressDrawTarget::hidden());
+        let result = work();
+        self.bar.set_draw_target(ProgressDrawTarget::stderr());
+        result
+    }
+
     pub fn stop(&self) {
         self.bar.disable_steady_tick();
         self.bar.finish_and_clear();

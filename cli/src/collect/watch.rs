@@ -50,7 +50,8 @@ impl WatchArgs {
         // A mistake in the command ends it now. Whatever fails later may pass by the next round.
         self.all_sources()?;
         let database = self.reading.open_or_create(&site)?;
-        let (tagger, meter) = (self.reading.tagger(), Meter::new()?);
+        let meter = Meter::new()?;
+        let tagger = self.reading.tagger(&meter);
         let ingest = self.reading.ingest(&database, &tagger, &meter);
         let mut watch = ingest.watch().attack_url(self.attack_url.clone());
         loop {

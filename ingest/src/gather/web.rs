@@ -81,11 +81,23 @@ impl Visit<'_> {
                 span: (share * at as f64, share),
                 ..self
             };
-            // A feed speaks for its own host alone, and cannot rewrite another site's report.
-            let is_ours = matches!(&target, Some(Ok(target)) if feed.shares_host(target));
-            let target = target.filter(|_| !(entry.is_whole && is_ours));
             let key = format!("{source} {} {name}", entry.id);
-            let found = visit.entry(&key, &name, entry, target, client)?;
+            let record = self.recall(&key, &name);
+            // A feed speaks for its own host alone, and rewrites only what it wrote itself.
+            let is_article = entry.is_whole
+                && matches!(&target, Some(Ok(target)) if feed.shares_host(target))
+                && (record.is_some() || !self.would_replace(&name, entry));
+            let target = target.filter(|_| !is_article);
+            let found = match record.unwrap_or_default() {
+                record if record.version == entry.version => {
+                    visit.replay(&name, &record)?;
+                    Some(record)
+                }
+                record => {
+                    let found = visit.entry(&name, entry, target, record, client)?;
+                    found.map(|record| self.remember(&key, entry, record))
+                }
+            };
             is_whole &= found.is_some();
             let held = found.into_iter().flat_map(|record| record.documents);
             documents.extend(held.map(|held| Held {
@@ -100,59 +112,60 @@ impl Visit<'_> {
         }))
     }
 
+    fn remember(self, key: &str, entry: &Entry, mut record: Record) -> Record {
+        // The page may be read again some other way, and this record must not undo that.
+        for held in &mut record.documents {
+            held.role = Role::Passing;
+        }
+        record.separator = None;
+        record.version.clone_from(&entry.version);
+        self.ledger.set(key, &record);
+        record
+    }
+
     /// Reads an entry's article from `target`, or without one from the feed.
     fn entry(
         self,
-        key: &str,
         source: &str,
         entry: &Entry,
         target: Option<Result<Target, WebError>>,
+        earlier: Record,
         client: &mut Client,
     ) -> Found {
-        let record = self.recall(key, source).unwrap_or_default();
-        if record.version == entry.version {
-            return self.replay(source, &record).map_continue(|()| Some(record));
-        } else if self.holdings.refuses(Some(source), None) {
-            return self.forgotten().map_continue(|()| None);
+        if self.holdings.refuses(Some(source), None) {
+            self.forgotten()?;
+            // No document has this hash, so the record holds only while its source is refused.
+            return Continue(Some(Record::of(Held::default())));
         }
-        let fetched = target.map(|target| self.fetch(client, target?, &record.validators));
-        let found = match fetched {
-            None => self.own_text(source, entry, None)?,
-            Some(Err(error)) => self.own_text(source, entry, Some(error))?,
+        match target.map(|target| self.fetch(client, target?, &earlier.validators)) {
+            None => self.own_text(source, entry, None),
+            Some(Err(error)) => self.own_text(source, entry, Some(error)),
             Some(Ok(None)) => self
-                .replay(source, &record)
-                .map_continue(|()| Some(record))?,
-            Some(Ok(Some(fetched))) => self.page(source, fetched, entry.hints())?,
-        };
-        Continue(found.map(|mut record| {
-            // The page may be read again some other way, and this record must not undo that.
-            for held in &mut record.documents {
-                held.role = Role::Passing;
-            }
-            record.separator = None;
-            record.version.clone_from(&entry.version);
-            self.ledger.set(key, &record);
-            record
-        }))
+                .replay(source, &earlier)
+                .map_continue(|()| Some(earlier)),
+            Some(Ok(Some(fetched))) => self.page(source, fetched, entry.hints()),
+        }
     }
 
     /// Takes the text that the feed carries: as the article, or because of `error` in its stead.
     fn own_text(self, source: &str, entry: &Entry, error: Option<WebError>) -> Found {
         let content = entry.content(error.clone().map(Warning::FeedText));
         // A summary never takes the place of the article.
-        let would_replace = |content: &Content| {
-            self.holdings.has_source(source) && !self.holdings.has(&content.sha256())
-        };
-        let Some(content) = content.filter(|content| error.is_none() || !would_replace(content))
+        let Some(content) =
+            content.filter(|_| error.is_none() || !self.would_replace(source, entry))
         else {
             let cause = error.map_or(Cause::Empty, Cause::Web);
             return self.fail(source.to_owned(), cause).map_continue(|()| None);
         };
         let place = self.place(1.0, Role::Lasting);
         let held = self.document(place, source, source.to_owned(), content)?;
-        Continue(error.is_none_or(|error| error.is_final()).then(|| Record {
-            documents: vec![held],
-            ..Record::default()
-        }))
+        let is_final = error.is_none_or(|error| error.is_final());
+        Continue(is_final.then(|| Record::of(held)))
+    }
+
+    /// Whether the graph has something other than the entry's own text under this source.
+    fn would_replace(self, source: &str, entry: &Entry) -> bool {
+        let is_held = |content: Content| self.holdings.has(&content.sha256());
+        self.holdings.has_source(source) && !entry.content(None).is_some_and(is_held)
     }
 }
