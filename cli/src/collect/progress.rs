@@ -1,7 +1,7 @@
 //! What an ingest shows while it runs: a bar, its failures and warnings, and a word at Ctrl-C.
 
 use std::sync::Arc;
-use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering::Relaxed};
 use std::time::Duration;
 
 use anyhow::Result;
@@ -19,36 +19,53 @@ const INTERRUPTED: i32 = 130;
 #[derive(Clone)]
 pub struct Meter {
     bar: ProgressBar,
-    /// How many reports have been stored since it was started.
-    stored: Arc<AtomicUsize>,
+    pace: Arc<Pace>,
+}
+
+/// What has been done since the bar's clock was started.
+#[derive(Default)]
+struct Pace {
+    stored: AtomicUsize,
+    /// The steps that an earlier run had done, which say nothing of how long the rest will take.
+    skipped: AtomicU64,
+}
+
+impl Pace {
+    /// The rate and the time left, from the whole run, since reports come in bursts.
+    fn write(&self, state: &ProgressState, out: &mut dyn std::fmt::Write) {
+        let steps = state.pos().saturating_sub(self.skipped.load(Relaxed));
+        let (stored, seconds) = (self.stored.load(Relaxed), state.elapsed().as_secs_f64());
+        if stored > 0 {
+            let _ = write!(out, ", {:.1} reports/s", stored as f64 / seconds);
+        }
+        let left = seconds * STEPS.saturating_sub(state.pos()) as f64 / steps as f64;
+        if let Some(left) = Duration::try_from_secs_f64(left)
+            .ok()
+            .filter(|_| stored > 0)
+        {
+            let _ = write!(out, ", {:#} left", indicatif::HumanDuration(left));
+        }
+    }
 }
 
 impl Meter {
     /// Makes the meter of this process, which takes over Ctrl-C.
     pub fn new() -> Result<Self> {
-        let stored = Arc::new(AtomicUsize::new(0));
-        let count = stored.clone();
-        let pace = move |state: &ProgressState, out: &mut dyn std::fmt::Write| {
-            let rate = count.load(Relaxed) as f64 / state.elapsed().as_secs_f64();
-            if rate > 0.0 {
-                let _ = write!(out, ", {rate:.1} reports/s");
-            }
-            if rate > 0.0 && state.pos() > 0 {
-                let _ = write!(out, ", {:#} left", indicatif::HumanDuration(state.eta()));
-            }
-        };
-        let style = ProgressStyle::with_template("{spinner} {wide_bar} {msg}{pace}")?;
-        let meter = Self {
-            bar: ProgressBar::hidden().with_style(style.with_key("pace", pace)),
-            stored,
-        };
+        let pace = Arc::new(Pace::default());
+        let shown = pace.clone();
+        let style = ProgressStyle::with_template("{spinner} {wide_bar} {msg}{pace}")?.with_key(
+            "pace",
+            move |state: &ProgressState, out: &mut dyn std::fmt::Write| shown.write(state, out),
+        );
+        let bar = ProgressBar::hidden().with_style(style);
+        let meter = Self { bar, pace };
         let interrupted = meter.clone();
         // A commit is whole or absent however the process ends, so there is nothing to wait for.
         ctrlc::set_handler(move || {
             interrupted.stop();
             terminal::note(format_args!(
                 "interrupted with {} stored; the same command goes on from there",
-                counted(interrupted.stored.load(Relaxed), "new report")
+                counted(interrupted.pace.stored.load(Relaxed), "new report")
             ));
             std::process::exit(INTERRUPTED);
         })?;
@@ -56,7 +73,8 @@ impl Meter {
     }
 
     pub fn start(&self) {
-        self.stored.store(0, Relaxed);
+        self.pace.stored.store(0, Relaxed);
+        self.pace.skipped.store(0, Relaxed);
         self.bar.reset();
         self.bar.set_length(STEPS);
         self.bar.set_message("starting");
@@ -72,10 +90,11 @@ impl Meter {
             .set_position((progress.share * STEPS as f64) as u64);
         self.bar.set_message(format!("{done}/{total} sources"));
         match progress.outcome {
-            // What an earlier run did says nothing of how long the rest will take.
-            Ok(Stored::Unchanged) if self.stored.load(Relaxed) == 0 => self.bar.reset_elapsed(),
+            Ok(Stored::Unchanged) if self.pace.stored.load(Relaxed) == 0 => {
+                self.pace.skipped.store(self.bar.position(), Relaxed);
+            }
             Ok(Stored::Unchanged) => {}
-            Ok(_) => drop(self.stored.fetch_add(1, Relaxed)),
+            Ok(_) => drop(self.pace.stored.fetch_add(1, Relaxed)),
             Err(failure) => self.bar.suspend(|| terminal::error(failure)),
         }
         for warning in progress.warnings {
@@ -88,6 +107,7 @@ impl Meter {
     pub fn aside<T>(&self, work: impl FnOnce() -> T) -> T {
         self.bar.set_draw_target(ProgressDrawTarget::hidden());
         let result = work();
+        self.bar.reset_elapsed();
         self.bar.set_draw_target(ProgressDrawTarget::stderr());
         result
     }

@@ -6,13 +6,15 @@ use feed_rs::model::{self, Text};
 use jiff::Timestamp;
 use jiff::civil::Date;
 use jiff::tz::Offset;
+use quick_xml::events::Event;
 use quipu_knowledge::Tlp;
 use regex::bytes::Regex;
 use sha2::{Digest, Sha256};
 
 use crate::failure::contain;
-use crate::limits::TEXT_BYTES;
+use crate::limits::{HTML_DEPTH, TEXT_BYTES};
 use crate::pipeline::{Content, Hints};
+use crate::read::decode;
 use crate::{Cause, Document, Warning};
 
 /// An entry with this much of its own is taken for the whole article, and not for its opening.
@@ -37,7 +39,7 @@ pub(super) struct Entry {
 /// Whether the root element of an XML document is that of a feed.
 pub(super) fn is_feed(bytes: &[u8]) -> bool {
     static ROOT: LazyLock<Regex> = LazyLock::new(|| {
-        let prologue = r"(?:\s|<\?[^>]*>|<!--.*?-->|<!DOCTYPE[^>]*>)*";
+        let prologue = r"(?:\s|<\?[^>]*>|<!--.*?-->|<!DOCTYPE[^>\[]*(?:\[.*?\]\s*)?>)*";
         let root = r"<(?:rss[\s>]|(?:\w+:)?feed[\s>]|\w+:RDF\s[^>]*purl\.org/rss/)";
         Regex::new(&format!(r"(?s-u)^(?:\xef\xbb\xbf)?{prologue}{root}")).expect("a valid pattern")
     });
@@ -47,12 +49,29 @@ pub(super) fn is_feed(bytes: &[u8]) -> bool {
 
 pub(super) fn entries(bytes: &[u8]) -> Result<Vec<Entry>, Cause> {
     Cause::check(bytes.len(), TEXT_BYTES, "bytes of text")?;
+    check_depth(bytes)?;
     // The parser's own ids for entries that have none are random.
     let parser = feed_rs::parser::Builder::new().id_generator(|_, _, _| String::new());
     let feed = contain(|| parser.build().parse(bytes).map_err(Cause::damaged))?;
     let tlp = marking(feed.title.iter().map(|title| &*title.content));
     let entries = feed.entries.into_iter();
     Ok(entries.map(|entry| Entry::new(entry, tlp)).collect())
+}
+
+/// The feed parser recurses, and would overflow its stack.
+fn check_depth(bytes: &[u8]) -> Result<(), Cause> {
+    let text = decode(bytes, None);
+    let (mut reader, mut depth) = (quick_xml::Reader::from_str(&text), 0_usize);
+    loop {
+        match reader.read_event().map_err(Cause::damaged)? {
+            Event::Start(_) => depth += 1,
+            Event::End(_) if depth > 1 => depth -= 1,
+            // What follows the root, such as a cache's footer, is never read.
+            Event::End(_) | Event::Eof => return Ok(()),
+            _ => {}
+        }
+        Cause::check(depth, HTML_DEPTH, "nested elements")?;
+    }
 }
 
 impl Entry {
@@ -152,4 +171,57 @@ fn markup(text: String, is_markup: bool) -> String {
 
 fn escape(text: &str) -> String {
     quick_xml::escape::partial_escape(text).into_owned()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_feed_is_known_by_its_root() {
+        let prologue =
+            "\u{feff}\n<?xml version='1.0'?><!-- <a> --><!DOCTYPE rss [<!ENTITY a 'b'>]>";
+        for root in [
+            "<rss version='2.0'>",
+            "<feed>",
+            "<rdf:RDF xmlns='http://purl.org/rss/1.0/'>",
+        ] {
+            assert!(is_feed(format!("{prologue}{root}").as_bytes()), "{root}");
+        }
+        for other in [
+            "<html><rss>",
+            "<feedback>",
+            "Write <rss> first.",
+            "<rdf:RDF >",
+        ] {
+            assert!(!is_feed(other.as_bytes()), "{other}");
+        }
+    }
+
+    #[test]
+    fn an_atom_entry_has_its_page_its_date_and_its_marking() {
+        let feed = "<feed xmlns='http://www.w3.org/2005/Atom'><entry><id>1</id>\
+            <title type='html'>R&amp;amp;D &lt;b>stolen&lt;/b></title><category term='TLP:AMBER'/>\
+            <link rel='replies' href='/comments'/><link href='/post'/>\
+            <updated>2024-03-05T10:00:00Z</updated><summary>Run &lt;script> now.</summary>\
+            </entry></feed>";
+        let entry = entries(feed.as_bytes()).unwrap().remove(0);
+        assert_eq!(entry.link.as_deref(), Some("/post"));
+        assert_eq!(entry.title.as_deref(), Some("R&D stolen"));
+        assert_eq!(entry.published, Some(jiff::civil::date(2024, 3, 5)));
+        assert_eq!(entry.tlp, Some(Tlp::Amber));
+        assert!(entry.page.unwrap().contains("Run &lt;script&gt; now."));
+    }
+
+    #[test]
+    fn nesting_is_bounded() {
+        let feed = format!(
+            "<rss version='2.0'><channel><item>{}",
+            "<media:group>".repeat(50_000)
+        );
+        assert!(matches!(
+            entries(feed.as_bytes()),
+            Err(Cause::TooLarge { .. })
+        ));
+    }
 }
