@@ -63,7 +63,7 @@ enum Command {
     Serve(serve::Command),
     #[command(flatten)]
     Worker(worker::Command),
-    /// Train, evaluate, fetch or time the tagger
+    /// Train, evaluate, fetch or time the tagger, or mark reports to train it on
     #[command(subcommand)]
     Model(model::ModelCommand),
     /// Verify every file of the database
@@ -121,7 +121,7 @@ fn run(Cli { db, command }: Cli) -> Result<()> {
         Command::Curate(command) => command.run(site),
         Command::Serve(command) => command.run(site),
         Command::Worker(command) => command.run(site),
-        Command::Model(command) => command.run(),
+        Command::Model(command) => command.run(&site),
         Command::Check => upkeep::check(&site.open()?),
         Command::Backup { dir } => upkeep::backup(&site.open()?, &dir),
         Command::Compact => Ok(site.open()?.compact()?),

@@ -1,5 +1,6 @@
 //! `quipu model`: the tagger's life cycle, and the options that choose a tagger.
 
+mod annotate;
 mod eval;
 mod train;
 
@@ -11,6 +12,8 @@ use anyhow::{Context, Result, ensure};
 use clap::{Args, Subcommand, ValueEnum};
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use quipu::model::{self, Device, Download, Precision, Tagger, TaggerOptions};
+
+use crate::site::Site;
 
 #[derive(Clone, Copy, ValueEnum)]
 enum DeviceArg {
@@ -108,6 +111,8 @@ pub enum ModelCommand {
     Train(train::TrainArgs),
     /// Score a tagger on labelled sentences, by exact span
     Eval(eval::EvalArgs),
+    /// Mark the catalogue's names in reports, as sentences to train on
+    Annotate(annotate::AnnotateArgs),
     /// Measure a tagger's tokens a second, and print them as JSON
     Bench(BenchArgs),
     /// Download the encoder now, or prepare a folder for a machine with no network
@@ -123,8 +128,9 @@ pub enum ModelCommand {
 
 impl ModelCommand {
     /// Runs the subcommand.
-    pub fn run(self) -> Result<()> {
+    pub fn run(self, site: &Site) -> Result<()> {
         match self {
+            Self::Annotate(args) => args.run(site),
             Self::Train(args) => args.model.on_threads(|| args.run()),
             Self::Eval(args) => args.model.on_threads(|| args.run()),
             Self::Bench(args) => args.model.on_threads(|| args.run()),

@@ -12,6 +12,7 @@ use super::cues::{self, Hint};
 use super::gazetteer::{Gazetteer, Known};
 use super::spelling::{canonical, is_everyday, key, tidy};
 use super::{Claims, Found, Label, is_in_identifier, stands_alone};
+use crate::text::lexicon;
 use crate::text::sentences::Sentence;
 use crate::text::tokens::Token;
 
@@ -24,6 +25,8 @@ const LONG_REPORT_SENTENCES: usize = 30;
 /// that makes it something else.
 const PASSED_OVER: f32 = 0.15;
 const BYSTANDER: f32 = 2.0;
+/// The vote of the list of tools.
+const LISTED_TOOL: f32 = 2.5;
 /// The confidence of an everyday word that the catalogue lists and the wording bears out.
 const LISTED_AND_WORDED: f32 = 0.75;
 
@@ -289,7 +292,18 @@ fn settle(
             support += hint.weight / 2.0;
         }
     }
-    let listed = known.unwrap_or_default().votes;
+    let mut listed = known.unwrap_or_default().votes;
+    // Public tools are few and keep their names, so the tagger must be sure of any other.
+    if counted
+        .first()
+        .is_some_and(|first| lexicon::is_tool(spelling(first)))
+    {
+        listed[Label::Tool as usize] += LISTED_TOOL;
+    } else {
+        let doubtful = tagged[Label::Tool as usize] * (1.0 - best.powi(4));
+        tagged[Label::Tool as usize] -= doubtful;
+        tagged[Label::Malware as usize] += doubtful;
+    }
     if known.is_some() && best == 0.0 {
         let is_borne_out = |label: usize| listed[label] > 0.0 && hinted[label] >= cues::SUGGESTIVE;
         if (0..listed.len()).any(is_borne_out) {
@@ -315,7 +329,7 @@ fn settle(
     let is_never_capitalised = counted.iter().all(is_lower);
     if best == 0.0
         || !is_certain && support < least_support + doubt
-        || is_never_capitalised && label != Label::Tool && best < 0.9 && !is_certain
+        || is_never_capitalised && label != Label::Tool && best < 0.8 && !is_certain
     {
         return Vec::new();
     }

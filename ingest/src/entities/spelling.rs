@@ -10,6 +10,8 @@ use super::{Found, Label};
 use crate::text::lexicon::{self, Class};
 
 const LONGEST_NAME: usize = 60;
+/// A tagger this sure may make a name of words that mean other things, such as "Orion Compromise".
+const BEYOND_DOUBT: f32 = 0.9;
 
 /// Fits a proposed name to whole words, or refuses one that names nothing.
 pub(super) fn tidy(text: &str, mut found: Found) -> Option<Found> {
@@ -33,6 +35,10 @@ pub(super) fn tidy(text: &str, mut found: Found) -> Option<Found> {
         .find_map(|ending| spelling.strip_suffix(ending))
         .unwrap_or(spelling);
     let spelling = spelling.trim_end_matches(|c| !in_word(c) && c != '$');
+    let spelling = match spelling.rsplit_once(' ') {
+        Some((name, "campaign" | "campaigns")) => name,
+        _ => spelling,
+    };
     found.range = start..start + spelling.len();
 
     let words = || {
@@ -67,6 +73,7 @@ pub(super) fn tidy(text: &str, mut found: Found) -> Option<Found> {
         && (!is_described
             || is_designator(spelling)
             || found.label == Label::Campaign && words().count() > 2
+            || found.confidence >= BEYOND_DOUBT && words().count() > 1 && !words().all(is_common)
             || is_named_by_kind(text, &found.range))
         && !lexicon::is_product(spelling)
         && !is_hex

@@ -168,10 +168,19 @@ pub fn classes(word: &str) -> Class {
 
 /// Whether `name` is that of a security vendor, an agency or everyday software.
 pub fn is_product(name: &str) -> bool {
-    static PRODUCTS: LazyLock<FxHashSet<String>> = LazyLock::new(|| {
-        let names = data_lines(include_str!("../../data/products.txt"))
-            .flat_map(|line| line.split_terminator(','));
-        names.map(fold_name).collect()
-    });
+    static PRODUCTS: LazyLock<FxHashSet<String>> =
+        LazyLock::new(|| names(include_str!("../../data/products.txt")));
     PRODUCTS.contains(&fold_name(name))
+}
+
+/// Whether it names a legitimate or public program that attackers are known to use.
+pub fn is_tool(name: &str) -> bool {
+    static TOOLS: LazyLock<FxHashSet<String>> =
+        LazyLock::new(|| names(include_str!("../../data/tools.txt")));
+    TOOLS.contains(&fold_name(name.strip_suffix(".exe").unwrap_or(name)))
+}
+
+fn names(file: &str) -> FxHashSet<String> {
+    let names = data_lines(file).flat_map(|line| line.split_terminator(','));
+    names.map(fold_name).collect()
 }

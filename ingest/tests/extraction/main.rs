@@ -1,5 +1,6 @@
 //! Extraction through its public interface. A list of names stands in for the model.
 
+mod catalogue;
 mod entities;
 mod mutation;
 mod observables;
@@ -8,7 +9,7 @@ mod pipeline;
 mod readers;
 mod statements;
 
-use quipu_ingest::{Document, Report, Tag};
+use quipu_ingest::{Document, Gazetteer, Report, Tag};
 use quipu_knowledge::{Ontology, ReportEvidence};
 use quipu_ml::Span;
 
@@ -42,13 +43,26 @@ impl Tag for Names<'_> {
     }
 }
 
-/// The evidence of a document, checked for what must hold of all evidence.
 fn evidence_of(document: Document, tagger: &dyn Tag) -> ReportEvidence {
+    guided_evidence_of(document, tagger, &Gazetteer::default())
+}
+
+/// The evidence of a document, checked for what must hold of all evidence.
+fn guided_evidence_of(
+    document: Document,
+    tagger: &dyn Tag,
+    gazetteer: &Gazetteer,
+) -> ReportEvidence {
     let report = Report::new(document);
     let spans = tagger
         .tag(&report.sentences_to_tag().collect::<Vec<_>>())
         .unwrap();
-    let evidence = report.into_evidence("test".into(), "0".into(), spans.iter().map(Vec::as_slice));
+    let evidence = report.into_evidence_with(
+        "test".into(),
+        "0".into(),
+        spans.iter().map(Vec::as_slice),
+        gazetteer,
+    );
     assert!(evidence.entities.is_sorted_by_key(|mention| mention.start));
     for mention in &evidence.entities {
         assert!(

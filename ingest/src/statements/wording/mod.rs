@@ -80,7 +80,9 @@ pub fn relations(reading: &Reading<'_>, focus: &Focus<'_>, facts: &mut Facts<'_>
                 (Link::Uses, rules.named_in_the_passive())
             }
             Label::Campaign => (Link::Uses, rules.conductors()),
-            Label::Technique => (Link::Uses, rules.practitioners()),
+            Label::Technique if !reading.mentions[object.mention].is_technique_id() => {
+                (Link::Uses, rules.practitioners())
+            }
             Label::Vulnerability => (Link::Uses, rules.exploiters()),
             Label::Target | Label::Location => (Link::Targets, rules.attackers()),
             _ => continue,

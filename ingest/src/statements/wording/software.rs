@@ -106,7 +106,7 @@ impl Rules<'_> {
         subjects
     }
 
-    /// Who practises a technique.
+    /// Who practises a technique that is given by its title.
     pub(super) fn practitioners(&self) -> Subjects {
         let Self { reading, index, .. } = *self;
         let (verbs, blockers) = (
