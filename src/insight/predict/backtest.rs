@@ -207,13 +207,11 @@ impl<'a> Trial<'a> {
 
     fn run(&self, Split { is_hidden, asked }: Split) -> Result<Sums> {
         let Material {
-            links,
-            is_actor,
-            of_kind,
+            links, is_actor, ..
         } = &self.material;
         let visible = links.iter().zip(&is_hidden).filter(|link| !link.1);
         let network = Network::new(visible.map(|link| link.0.ends), is_actor);
-        let mut scorer = Scorer::new(&network, of_kind);
+        let mut scorer = Scorer::new(&network, &self.material);
 
         let mut answers = BTreeMap::<Node, Vec<Node>>::new();
         // Nobody could have asked about an actor of whom nothing was known.

@@ -167,7 +167,7 @@ impl Snapshot {
         let actor = reader.node_of(actor)?;
         let material = Material::read(&reader, kind)?;
         let network = Network::new(material.links.iter().map(|l| l.ends), &material.is_actor);
-        let mut scorer = Scorer::new(&network, &material.of_kind);
+        let mut scorer = Scorer::new(&network, &material);
         let assessment = scorer.assess(actor);
 
         let mut own = network.neighbours(actor).to_vec();
@@ -229,6 +229,7 @@ fn explain(
 
 /// All that is read from the graph to predict one kind.
 struct Material {
+    kind: Kind,
     links: Vec<Link>,
     is_actor: Vec<bool>,
     /// In order.
@@ -265,6 +266,7 @@ impl Material {
             is_actor[actor as usize] = true;
         }
         Ok(Self {
+            kind,
             links,
             is_actor,
             of_kind: reader.labelled(kind.labels())?.iter().collect(),

@@ -2,21 +2,41 @@
 
 use quipu_engine::Node;
 
-use super::Method;
 use super::network::Network;
+use super::{Kind, Material, Method};
 
-/// The blend is a log-linear model, whose weights were fitted as `docs/prediction.md` says.
-mod weight {
-    pub const POPULARITY: f64 = 1.35;
-    pub const UNCLAIMED: f64 = 2.7;
-    pub const OTHER_LINKS: f64 = -0.7;
-    pub const OVERLAP: f64 = 16.0;
-    pub const RESEMBLANCE: f64 = 12.5;
-    pub const PEERS: f64 = 0.6;
-    /// The share of its peers that any candidate is credited with.
-    pub const PEERS_FLOOR: f64 = 0.005;
+/// The blend is a log-linear model. `docs/prediction.md` says how its weights were fitted.
+struct Weights {
+    popularity: f64,
+    unclaimed: f64,
+    other_links: f64,
+    overlap: f64,
+    resemblance: f64,
+    peers: f64,
 }
 
+/// Means of attack are often one actor's own, so what they resemble counts most.
+const MEANS: Weights = Weights {
+    popularity: 1.35,
+    unclaimed: 2.7,
+    other_links: -0.7,
+    overlap: 16.0,
+    resemblance: 12.5,
+    peers: 0.6,
+};
+
+/// A few sectors and countries are most actors' victims.
+const VICTIMS: Weights = Weights {
+    popularity: 0.75,
+    unclaimed: -0.3,
+    other_links: 0.3,
+    overlap: 3.8,
+    resemblance: 4.3,
+    peers: 0.25,
+};
+
+/// The share of an actor's peers that any candidate is credited with.
+const PEERS_FLOOR: f64 = 0.005;
 /// How many of the most similar actors count.
 const PEERS: usize = 200;
 /// How many of the things that an actor has, rarest first, are compared with the candidates.
@@ -32,6 +52,7 @@ pub struct Scorer<'a> {
     places: Vec<u32>,
     /// The part of each candidate's blend that is the same for every actor.
     priors: Vec<f64>,
+    weights: &'static Weights,
     sums: Vec<f64>,
 }
 
@@ -60,24 +81,28 @@ pub struct Assessment {
 }
 
 impl<'a> Scorer<'a> {
-    pub fn new(network: &'a Network<'a>, of_kind: &[Node]) -> Self {
+    pub(super) fn new(network: &'a Network<'a>, material: &Material) -> Self {
+        let weights = match material.kind {
+            Kind::Targets | Kind::Locations => &VICTIMS,
+            _ => &MEANS,
+        };
         let is_known = |node: &Node| network.degree(*node) > 0;
-        let candidates: Vec<_> = of_kind.iter().copied().filter(is_known).collect();
+        let candidates: Vec<_> = material.of_kind.iter().copied().filter(is_known).collect();
         let mut places = vec![NO_PLACE; network.nodes().len()];
         for (place, &node) in candidates.iter().enumerate() {
             places[node as usize] = place as u32;
         }
         let prior = |&node: &Node| {
             let actors = f64::from(network.actors(node));
-            weight::POPULARITY * actors.ln_1p()
-                + weight::UNCLAIMED * f64::from(actors == 0.0)
-                + weight::OTHER_LINKS * (network.degree(node) as f64 - actors).ln_1p()
-                + weight::PEERS * weight::PEERS_FLOOR.ln()
+            weights.popularity * actors.ln_1p()
+                + weights.unclaimed * f64::from(actors == 0.0)
+                + weights.other_links * (network.degree(node) as f64 - actors).ln_1p()
         };
         Self {
             network,
             priors: candidates.iter().map(prior).collect(),
             candidates,
+            weights,
             sums: vec![0.0; places.len()],
             places,
         }
@@ -146,13 +171,13 @@ impl<'a> Scorer<'a> {
     }
 
     fn blend(&self, place: usize, signals: &Signals, actor_degree: usize) -> f64 {
-        let mut score = self.priors[place] + weight::RESEMBLANCE * signals.resemblance.sqrt();
+        let mut score = self.priors[place] + self.weights.resemblance * signals.resemblance.sqrt();
         if signals.peers > 0.0 {
-            score += weight::PEERS * (signals.peers / weight::PEERS_FLOOR).ln_1p();
+            score += self.weights.peers * (signals.peers / PEERS_FLOOR).ln_1p();
         }
         if signals.overlap > 0.0 {
             let sizes = (self.network.degree(self.candidates[place]) + 1) * (actor_degree + 1);
-            score += weight::OVERLAP * (signals.overlap / (sizes as f64).sqrt()).sqrt();
+            score += self.weights.overlap * (signals.overlap / (sizes as f64).sqrt()).sqrt();
         }
         score
     }
