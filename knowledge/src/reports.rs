@@ -165,7 +165,7 @@ pub(crate) fn store(tx: &mut Transaction, evidence: &ReportEvidence) -> Result<S
     })
 }
 
-fn check(evidence: &ReportEvidence) -> Result<()> {
+pub(crate) fn check(evidence: &ReportEvidence) -> Result<()> {
     let misplaced = |mention: &&Mention| evidence.text.get(mention.start..mention.end).is_none();
     if let Some(Mention {
         name, start, end, ..

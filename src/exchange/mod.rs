@@ -1,1 +1,59 @@
 //! Importing and exporting knowledge in the formats of the field.
+//!
+//! ```no_run
+//! use quipu::exchange::{Format, Sources};
+//!
+//! let sources = Sources::from_paths(&["enterprise-attack.json.gz"])?;
+//! let database = quipu::Database::open_or_create("quipu.db")?;
+//! database.import(sources)?;
+//! database.export(Format::Navigator).about("Cozy Bear").to_path("apt29.json")?;
+//! # Ok::<(), quipu::Error>(())
+//! ```
+
+mod export;
+
+pub use export::{Export, Exported, Format};
+pub use quipu_knowledge::exchange::{
+    Error, ImportSummary, ImportedSource, MAX_IMPORT_BYTES, Sources, StixOptions,
+};
+
+use crate::{Database, Result};
+
+/// Where MITRE publishes the current Enterprise ATT&CK.
+pub const ATTACK_URL: &str = "https://raw.githubusercontent.com/mitre-attack/attack-stix-data/master/enterprise-attack/enterprise-attack.json";
+
+/// Downloads and reads ATT&CK, from [`ATTACK_URL`] or from a mirror.
+#[cfg(feature = "ingest")]
+pub fn download_attack(mirror: Option<&str>) -> Result<Sources> {
+    let url = mirror.unwrap_or(ATTACK_URL);
+    let file = quipu_ingest::web::shown(url);
+    let sources = Sources::from_bytes(&file, &quipu_ingest::web::download(url)?)?;
+    if !sources.looks_like_attack() {
+        return Err(Error::Malformed {
+            file,
+            fault: "this is not ATT&CK".into(),
+        }
+        .into());
+    }
+    Ok(sources)
+}
+
+impl Database {
+    /// Stores what files say, and derives what follows from it. On an error nothing of it stays,
+    /// except that CSV which is loaded in bulk is a commit of its own, before the rest.
+    pub fn import(&self, sources: Sources) -> Result<ImportSummary> {
+        let ontology = self.ontology()?;
+        self.0
+            .threads
+            .run(|| sources.store(&self.0.store, ontology.as_deref()))
+            .map_err(lift)
+    }
+}
+
+/// Keeps the errors of the store where callers look for them.
+fn lift(error: Error) -> crate::Error {
+    match error {
+        Error::Graph(error) => error.into(),
+        other => other.into(),
+    }
+}

@@ -1,0 +1,250 @@
+//! Writes what files say into a database, and sums it up.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use quipu_engine::{Database, Imported, Transaction};
+
+use super::draft::{Draft, LeftOut};
+use super::error::Result;
+use super::sources::{Content, Parsed, Sources};
+use super::{csv, plain, rdf, releases, shards, stix};
+use crate::{ImportEvidence, Ontology, Stored, Tlp, add_imports, add_reports, list_imports};
+
+/// What an import did.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct ImportSummary {
+    /// Each bundle, galaxy, event, RDF file and set of exported CSV files.
+    pub sources: Vec<ImportedSource>,
+    /// What became of each report from `quipu extract`.
+    pub reports: Vec<Stored>,
+    /// What was loaded in bulk from CSV.
+    pub rows: Option<Imported>,
+    /// How many things of each type were not imported.
+    pub left_out: BTreeMap<String, usize>,
+}
+
+/// What became of one source.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct ImportedSource {
+    /// The name that its facts list in `imports`.
+    pub name: String,
+    /// Such as `STIX 2.1`.
+    pub format: String,
+    /// Whether it was new.
+    pub stored: Stored,
+    /// Whether the database has a newer release of it, which stays.
+    pub is_outdated: bool,
+    /// The strictest marking of any part of it.
+    pub tlp: Option<Tlp>,
+    /// How many distinct entities it lists, by label.
+    pub entities: BTreeMap<String, usize>,
+    /// How many distinct facts it states, by relation.
+    pub facts: BTreeMap<String, usize>,
+}
+
+impl ImportSummary {
+    /// Whether the database is now any different.
+    pub fn changed(&self) -> bool {
+        let mut all = self
+            .sources
+            .iter()
+            .map(|source| &source.stored)
+            .chain(&self.reports);
+        all.any(|stored| *stored != Stored::Unchanged)
+            || self.rows.is_some_and(|rows| rows.nodes + rows.edges > 0)
+    }
+}
+
+impl Sources {
+    /// Writes the sources into a database with this ontology. CSV that is loaded in bulk is one
+    /// commit and comes first; all else is another.
+    pub fn store(&self, database: &Database, ontology: Option<&Ontology>) -> Result<ImportSummary> {
+        let with_evidence = ontology.filter(|ontology| ontology.takes_reports());
+        let (mut drafts, mut reports) = (Vec::new(), Vec::new());
+        for file in &self.files {
+            drafts.extend(file.drafts(ontology));
+            if let Content::Reports(lines) = &file.content {
+                with_evidence.ok_or(crate::Error::TakesNoReports)?;
+                reports.extend(lines.iter().map(|line| &line.0));
+            }
+        }
+        let mut summary = ImportSummary::default();
+        if self.skipped > 0 {
+            summary.left_out.insert(
+                "file that is empty or in no known format".into(),
+                self.skipped,
+            );
+        }
+
+        // A bulk load keeps no marking, and takes no name that the graph has.
+        let is_empty = database.snapshot()?.node_count() == 0;
+        let (mut listed, mut bulk) = (Vec::new(), Vec::new());
+        let had_evidence = self.tables.iter().any(|table| table.had_evidence);
+        for table in &self.tables {
+            let is_listed = table.is_export
+                && (had_evidence && with_evidence.is_some() || !is_empty && ontology.is_some());
+            if is_listed || self.marking.is_some() {
+                &mut listed
+            } else {
+                &mut bulk
+            }
+            .push(table);
+        }
+        drafts.extend(csv::drafts(&listed, &self.csv, ontology)?);
+        if !bulk.is_empty() {
+            summary.rows = Some(csv::load(database, &bulk, &self.csv)?);
+        }
+        if drafts.is_empty() && reports.is_empty() {
+            return Ok(summary);
+        }
+
+        let mut tx = database.begin()?;
+        match with_evidence {
+            Some(ontology) => {
+                self.add_evidence(&mut tx, ontology, drafts, &mut summary)?;
+                let arrivals = shards::arrivals(reports.into_iter(), self.marking);
+                if !arrivals.is_empty() {
+                    summary.reports = add_reports(&mut tx, ontology, &arrivals)?
+                        .into_iter()
+                        .flatten()
+                        .collect();
+                }
+            }
+            None => {
+                releases::link(&mut drafts, &[]);
+                for Draft {
+                    evidence, left_out, ..
+                } in drafts
+                {
+                    let stored = plain::merge(&mut tx, ontology, &evidence, self.marking)?;
+                    summary
+                        .sources
+                        .push(ImportedSource::of(&evidence, stored, self.marking));
+                    summary.leave_out(left_out);
+                }
+            }
+        }
+        tx.commit()?;
+        Ok(summary)
+    }
+
+    fn add_evidence(
+        &self,
+        tx: &mut Transaction,
+        ontology: &Ontology,
+        mut drafts: Vec<Draft>,
+        summary: &mut ImportSummary,
+    ) -> Result<()> {
+        if drafts.is_empty() {
+            return Ok(());
+        }
+        let updated = releases::reconcile(tx, &mut drafts)?;
+        if !updated.is_empty() {
+            add_imports(tx, ontology, &updated, None)?;
+        }
+        let mut imports = Vec::new();
+        for draft in drafts {
+            summary.leave_out(draft.left_out);
+            imports.push(draft.evidence);
+        }
+        let outcomes = add_imports(tx, ontology, &imports, self.marking)?;
+        let latest: BTreeMap<_, _> = list_imports(tx)?
+            .into_iter()
+            .map(|import| (import.id, import.modified))
+            .collect();
+        for (import, stored) in imports.iter().zip(outcomes) {
+            summary.sources.push(ImportedSource {
+                is_outdated: latest
+                    .get(&import.id)
+                    .is_some_and(|latest| *latest > import.modified),
+                ..ImportedSource::of(import, stored, self.marking)
+            });
+        }
+        Ok(())
+    }
+}
+
+impl ImportSummary {
+    fn leave_out(&mut self, left_out: LeftOut) {
+        for (kind, count) in left_out {
+            *self.left_out.entry(kind).or_default() += count;
+        }
+    }
+}
+
+impl ImportedSource {
+    fn of(import: &ImportEvidence, stored: Stored, marking: Option<Tlp>) -> Self {
+        fn counts<T: Ord>(
+            all: impl Iterator<Item = (impl Ord + ToString, T)>,
+        ) -> BTreeMap<String, usize> {
+            let distinct: Vec<_> = all.collect::<BTreeSet<_>>().into_iter().collect();
+            let runs = distinct.chunk_by(|a, b| a.0 == b.0);
+            runs.map(|run| (run[0].0.to_string(), run.len())).collect()
+        }
+        let end = |index: usize| (&import.entities[index].name, &import.entities[index].label);
+        let parts = import
+            .entities
+            .iter()
+            .map(|entity| entity.tlp)
+            .chain(import.facts.iter().map(|fact| fact.tlp));
+        Self {
+            name: import.name.clone(),
+            format: import.format.clone(),
+            stored,
+            is_outdated: false,
+            tlp: parts.chain([import.tlp, marking]).max().flatten(),
+            entities: counts(import.entities.iter().map(|entity| {
+                (
+                    &entity.label,
+                    (
+                        &entity.name,
+                        entity.id.as_ref().filter(|_| entity.name.is_empty()),
+                    ),
+                )
+            })),
+            facts: counts(
+                import
+                    .facts
+                    .iter()
+                    .map(|fact| (&fact.relation, (end(fact.subject), end(fact.object)))),
+            ),
+        }
+    }
+}
+
+/// An import that is named after its file, until its reader knows better.
+pub(super) fn header(source: &str, sha256: &str) -> ImportEvidence {
+    ImportEvidence {
+        name: super::view::file_name(source)
+            .trim_end_matches(".gz")
+            .to_owned(),
+        source: source.to_owned(),
+        sha256: sha256.to_owned(),
+        ..Default::default()
+    }
+}
+
+impl Parsed {
+    fn drafts<'a>(&self, ontology: Option<&'a Ontology>) -> Vec<Draft<'a>> {
+        let drafted = |read: &dyn Fn(&mut Draft)| {
+            let mut draft = Draft::new(ontology, header(&self.source, &self.sha256));
+            read(&mut draft);
+            draft
+        };
+        match &self.content {
+            Content::Stix(bundle) => vec![drafted(&|draft| stix::read::read(bundle, draft))],
+            Content::Rdf(triples) => vec![drafted(&|draft| rdf::read::read(triples, draft))],
+            Content::Galaxies(all) => all
+                .iter()
+                .map(|galaxy| drafted(&|draft| galaxy.read(draft)))
+                .collect(),
+            Content::Events(all) => all
+                .iter()
+                .map(|event| drafted(&|draft| event.read(draft)))
+                .collect(),
+            Content::Reports(_) => Vec::new(),
+        }
+    }
+}
