@@ -6,6 +6,10 @@ pub const SOURCE_BYTES: usize = 256 << 20;
 pub const TEXT_BYTES: usize = 32 << 20;
 /// The depth of elements in HTML or Markdown.
 pub const HTML_DEPTH: usize = 1_000;
+/// The elements and runs of text in HTML or Markdown.
+pub const HTML_NODES: usize = 2_000_000;
+/// The seconds that parsing HTML or Markdown into a tree may take.
+pub const HTML_SECONDS: u64 = 20;
 /// The bytes of XML that hold the text of a DOCX.
 pub const DOCX_XML_BYTES: usize = 256 << 20;
 /// The pages in a PDF.

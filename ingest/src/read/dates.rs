@@ -26,6 +26,8 @@ const MONTHS: [&str; 12] = [
 
 /// A dateline is looked for in this many bytes from the start, which may begin with a menu.
 const DATELINE_REACH: usize = 8_000;
+/// Nor does it come after this many bytes of paragraphs.
+const DATELINE_PROSE: usize = 1_000;
 
 /// A date as a text spells it.
 #[derive(Clone, Debug)]
@@ -66,7 +68,12 @@ impl Part<'_> {
     }
 
     fn month(&self) -> Option<i8> {
-        let word = self.text.to_lowercase();
+        // An icon's name may run into it, as in "clockJune".
+        let capital = self
+            .text
+            .rfind(char::is_uppercase)
+            .filter(|_| self.text.ends_with(char::is_lowercase));
+        let word = self.text[capital.unwrap_or(0)..].to_lowercase();
         let mut months = MONTHS.iter().zip(1..);
         let found = months.find(|(names, _)| names.split('|').any(|name| name == word));
         found.map(|(_, month)| month)
@@ -163,6 +170,23 @@ pub(super) fn dateline(text: &str) -> Option<Date> {
     found.map(|found| found.date)
 }
 
+/// The dateline beside the `title`, in a text that may open with a menu.
+pub(super) fn near_title(text: &str, title: Option<&str>) -> Option<Date> {
+    let places = title
+        .into_iter()
+        .flat_map(|title| text.match_indices(title));
+    let mut places = places.map(|(at, _)| at).take(4);
+    let found = places.find_map(|at| {
+        let line_above = text[..at]
+            .rmatch_indices('\n')
+            .nth(2)
+            .map_or(0, |(at, _)| at);
+        let below = &text[at..text.floor_char_boundary(at + 1_000)];
+        dateline(below).or_else(|| dateline(&text[line_above..at]))
+    });
+    found.or_else(|| dateline(text))
+}
+
 /// The day of publication that `text` or its `margins` show, or else the day that the file was
 /// `created`, if the text bears that out: a page printed years later does not.
 ///
@@ -193,23 +217,43 @@ fn datelines(text: &str) -> Vec<Spelt> {
     static EVENT: LazyLock<Regex> = LazyLock::new(|| {
         pattern(concat!(
             r"(?i-u)\b(?:since|until|between|from|during|compiled?|compilation|timestamp|seen|created",
-            r"|accessed|retrieved|figure|table|was|were|had|has|have)\b|\bin\s*$|\.{4}|://",
+            r"|accessed|retrieved|figure|table|was|were|had|has|have)\b|\b(?:in|to)\s*$|^on $|\.{4}|://",
         ))
+    });
+    static LABEL: LazyLock<Regex> = LazyLock::new(|| {
+        pattern(
+            r"(?i-u)^(?:[a-z]+ )?(?:(?:release|publication) date|published|posted)(?: on)?:?\s*$",
+        )
     });
     static REVISION: LazyLock<Regex> =
         LazyLock::new(|| pattern(r"(?i-u)\b(?:updated?|revised|modified|edited)\b"));
     let top = &text[..text.floor_char_boundary(DATELINE_REACH)];
+    // A cover's lines come in the order that they were drawn.
+    let first_page = top.find('\x0c').unwrap_or(0);
     let (mut found, mut revisions) = (Vec::new(), Vec::new());
-    let (mut start, mut paragraphs) = (0, 0);
+    let (mut start, mut prose) = (0, 0);
     for line in top.split(['\n', '\x0c']) {
-        paragraphs += usize::from(line.len() > 300);
-        if paragraphs == 3 {
+        prose += if line.len() > 130 {
+            line.len().min(400)
+        } else {
+            0
+        };
+        if prose > DATELINE_PROSE && start >= first_page {
             break;
         }
-        let is_sentence = line.len() >= 140 || line.ends_with(['.', ':']) && line.len() > 50;
-        for mut date in dates_in(if is_sentence { "" } else { line }) {
+        let plain_words = line
+            .split(' ')
+            .filter(|word| word.starts_with(char::is_lowercase));
+        let is_sentence = line.len() >= 140
+            || line.ends_with(['.', ':']) && line.len() > 50
+            || plain_words.count() >= 5;
+        for mut date in dates_in(&line[..line.floor_char_boundary(200)]) {
             let (before, after) = (&line[..date.range.start], &line[date.range.end..]);
-            if EVENT.is_match(before) || EVENT.is_match(after) || !date.has_day && line.len() > 60 {
+            let is_other = is_sentence
+                || EVENT.is_match(before)
+                || EVENT.is_match(after)
+                || !date.has_day && line.len() > 60;
+            if is_other && !LABEL.is_match(before) {
                 continue;
             }
             date.range = start + date.range.start..start + date.range.end;
@@ -226,11 +270,13 @@ fn datelines(text: &str) -> Vec<Spelt> {
     found
 }
 
-/// The date that a file's name opens with, as in `2024-03-05-notes.md` or `20240305_notes.pdf`, or
-/// that a URL's path holds, as in `/2024/03/05/notes`.
+/// The date in a file's name, as in `2024-03-05-notes.md` or `notes_20240305.pdf`, or in a URL's
+/// path, as in `/2024/03/05/notes`.
 pub(super) fn date_in_name(name: &str) -> Option<Date> {
     static DATE: LazyLock<Regex> = LazyLock::new(|| {
-        pattern(r"(?:^|[/\\])((?:19|20)\d\d)(?:-?(\d\d)-?(\d\d)[-_ .][^/\\]*$|/(\d\d)/(\d\d)/)")
+        pattern(
+            r"(?:^|[-_ /\\])((?:19|20)\d\d)(?:[-_.]?(\d\d)[-_.]?(\d\d)[-_ .][^/\\]*$|/(\d\d)/(\d\d)/)",
+        )
     });
     let (_, [year, month, day]) = DATE.captures(name)?.extract();
     first_date(&format!("{year}-{month}-{day}"))

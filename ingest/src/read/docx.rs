@@ -12,7 +12,6 @@ use super::format::decode;
 use super::{Document, dates, marking, plain, titles};
 use crate::Cause;
 use crate::limits::{DOCX_XML_BYTES, TEXT_BYTES};
-use crate::text::{clean, lines::squeeze};
 
 /// A title is among this many paragraphs from the start.
 const TITLE_REACH: usize = 12;
@@ -38,30 +37,29 @@ pub(super) fn read(bytes: &[u8]) -> Result<Document, Cause> {
         margins += &Body::of(&package.xml(&part)?)?.text;
     }
     Cause::check(body.text.len(), TEXT_BYTES, "bytes of text")?;
-    let margins = tidy(&margins);
-    let text = tidy(&body.text);
+    let margins = plain::tidy(&margins);
+    let text = plain::tidy(&body.text);
 
     let properties = package.xml("docProps/core.xml").unwrap_or_default();
     let property = |name| element_text(&properties, name);
-    let stored_title = property("title").and_then(|title| titles::tidy(&title));
+    let created = property("created").and_then(|stamp| dates::first_date(&stamp));
+    let labels = package.xml("docProps/custom.xml").unwrap_or_default();
+    let stored_title = property("title").and_then(|title| titles::stored(&title));
     let title = (body.title.and_then(|title| titles::tidy(&title)))
         .or_else(|| stored_title.clone().filter(|title| text.contains(title)))
         .or_else(|| body.heading.and_then(|(_, text)| titles::tidy(&text)))
-        .or_else(|| plain::opening_title(&text))
+        .or_else(|| plain::title_of(&text))
         .or(stored_title);
     Ok(Document {
-        published: dates::dateline(&text).or_else(|| dates::dateline(&margins)),
-        tlp: marking::strictest(&margins),
+        published: dates::published(&text, &margins, created),
+        tlp: [margins, properties, labels]
+            .iter()
+            .filter_map(|text| marking::strictest(text))
+            .max(),
         title,
         text,
         warnings: Vec::new(),
     })
-}
-
-fn tidy(text: &str) -> String {
-    let text = clean(text);
-    let lines = text.lines().map(squeeze).filter(|line| !line.is_empty());
-    lines.collect::<Vec<_>>().join("\n")
 }
 
 struct Package<'a> {
@@ -223,7 +221,10 @@ impl Body {
             if paragraph.is_title {
                 let title = self.title.get_or_insert_default();
                 title.extend([text, " "]);
-            } else if paragraph.size > largest && titles::is_plausible(text) {
+            } else if paragraph.size > largest
+                && titles::is_plausible(text)
+                && !titles::is_generic(text)
+            {
                 self.heading = Some((paragraph.size, text.into()));
             }
         }

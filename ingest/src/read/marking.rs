@@ -50,7 +50,7 @@ fn levels_named(text: &str) -> Vec<Named> {
             ["tlp", "white", "clear", "green", "amber", "strict", "red"].map(spaced);
         let gap = r#"[\s:：_=/|*"'()\[\]\x{a0}\x{2010}-\x{2014}-]"#;
         pattern(&format!(
-            r"(?i-u:(?:\b|_)(?:{tlp}|traffic light protocol))(?:{gap}{{0,3}}(?i-u:level|marking|classification|designation|[12]\.0))?{gap}{{0,6}}(?i-u:{white}|{clear}|{green}|{amber}(?:[ +_(-]{{0,3}}{strict})?|{red})(?:\b|_)|\b(?:WHITE|CLEAR|GREEN|AMBER|RED)\b"
+            r"(?i-u:(?:\b|_)(?:{tlp}|traffic light protocol))(?:{gap}{{0,3}}(?i-u:level|marking|of|is|classification|designation|[12]\.0))?{gap}{{0,6}}(?i-u:{white}|{clear}|{green}|{amber}(?:[ +_(-]{{0,3}}{strict})?|{red})(?:\b|_)|\b(?:WHITE|CLEAR|GREEN|AMBER|RED)\b"
         ))
     });
     if !HINT.is_match(text) {
@@ -172,6 +172,7 @@ mod tests {
             "TLP//AMBER",
             "Traffic Light Protocol (TLP): AMBER",
             "TLP level: Amber",
+            "It has a Traffic Light Protocol (TLP) of AMBER.",
             "notes_TLP_AMBER_v2.pdf",
         ] {
             assert_eq!(strictest(spelling), Some(Tlp::Amber), "{spelling}");

@@ -140,7 +140,9 @@ impl Document {
         if !document.text.contains(char::is_alphanumeric) {
             return Err(Cause::Empty);
         }
-        document.tlp = document.tlp.max(marking::strictest(&document.text));
+        let file_name = name.rsplit(['/', '\\']).next().unwrap_or(name);
+        let markings = [&document.text, file_name].map(marking::strictest);
+        document.tlp = document.tlp.max(markings[0]).max(markings[1]);
         document.published = document
             .published
             .or_else(|| dates::dateline(&document.text))

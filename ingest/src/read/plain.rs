@@ -3,45 +3,92 @@
 use super::{Document, dates, marking, titles};
 use crate::text::{clean, lines};
 
-/// How many lines of menu may come before an underlined title.
-const TITLE_REACH: usize = 150;
+/// How many lines of menu may come before a title.
+const TITLE_REACH: usize = 600;
+/// A line this long is a paragraph.
+const PARAGRAPH_BYTES: usize = 170;
+/// How many signs of a title a line must show, as [`title_of`] weighs them.
+const LEAST_SIGNS: i32 = 6;
 
 pub(super) fn read(text: &str) -> Document {
     let text = clean(text);
     let (header, body) = split_header(&text);
     let text = lines::reflow_text(body);
-    let title = header
-        .title
-        .clone()
-        .or_else(|| underlined_heading(&text))
-        .or_else(|| opening_title(&text));
+    let title = header.title.clone().or_else(|| title_of(&text));
     with_title_line(Document {
+        published: (header.published).or_else(|| dates::near_title(&text, title.as_deref())),
         text,
         title,
         ..header
     })
 }
 
-/// The first line, if it looks like a title.
-pub(super) fn opening_title(text: &str) -> Option<String> {
-    let first = text.lines().next()?;
-    titles::tidy(first).filter(|_| titles::is_plausible(first))
+/// Cleans text that has a line for each paragraph, and drops its blank lines.
+pub(super) fn tidy(text: &str) -> String {
+    let text = clean(text);
+    let lines = text.lines().filter(|line| !line.trim_ascii().is_empty());
+    lines.map(lines::squeeze).collect::<Vec<_>>().join("\n")
 }
 
-fn underlined_heading(text: &str) -> Option<String> {
-    let lines = text.lines().take(TITLE_REACH);
-    let mut headings = lines
-        .clone()
-        .zip(lines.skip(1))
-        .filter(|(_, next)| next.starts_with("==="));
-    headings.find_map(|(heading, _)| titles::tidy(heading))
+/// The line that is most like a title: first or underlined, beside a date, and just above the
+/// prose. A page that was saved as text may have a long menu before it.
+pub(super) fn title_of(text: &str) -> Option<String> {
+    let lines: Vec<_> = text.lines().take(TITLE_REACH).map(str::trim).collect();
+    let is_paragraph =
+        |line: &str| line.len() > PARAGRAPH_BYTES || line.len() > 70 && line.ends_with('.');
+    let (mut best, mut paragraphs) = (None, 0);
+    for (index, line) in lines.iter().enumerate() {
+        paragraphs += i32::from(line.len() > PARAGRAPH_BYTES && line.ends_with('.'));
+        if paragraphs > 3 {
+            break;
+        }
+        let Some(title) = titles::tidy(line).filter(|title| titles::is_plausible(title)) else {
+            continue;
+        };
+        let (above, below) = (&lines[..index], &lines[index + 1..]);
+        let is_underlined = |mark| below.first().is_some_and(|next| next.starts_with(mark));
+        let is_dated = |reach| {
+            let mut beside = above.iter().rev().take(2).chain(below.iter().take(reach));
+            beside.any(|line| dates::dateline(line).is_some())
+        };
+        let is_first = above.iter().all(|line| titles::is_furniture(line));
+        let signs = [
+            (is_first, 5),
+            (is_underlined("==="), 3),
+            (is_underlined("---"), 1),
+            (is_dated(3), 1),
+            (is_dated(10), 2),
+            (below.iter().take(15).any(|line| is_paragraph(line)), 2),
+            (lines.len() < 10 && !below.is_empty(), 1),
+            (title.split(' ').count() >= 3, 1),
+            (titles::is_series(&title), -2),
+        ];
+        let signs = signs.iter().filter(|(is_shown, _)| *is_shown);
+        let weight = signs.map(|(_, weight)| weight).sum::<i32>() - paragraphs;
+        if weight >= best.as_ref().map_or(LEAST_SIGNS, |(most, _)| most + 1) {
+            let is_rest = |next: &&&str| {
+                next.starts_with(char::is_lowercase) && next.len() < 80 && !next.ends_with('.')
+            };
+            let rest = below
+                .first()
+                .filter(is_rest)
+                .filter(|next| !titles::is_furniture(next));
+            best = Some((
+                weight,
+                rest.map_or(title.clone(), |rest| format!("{title} {rest}")),
+            ));
+        }
+    }
+    best.map(|(_, title)| title)
 }
 
 /// Puts the title first if the text lacks it, since it often names the report's subject.
 pub(super) fn with_title_line(mut document: Document) -> Document {
+    let opening = &document.text[..document.text.floor_char_boundary(1_000)];
     if let Some(title) = &document.title
         && !document.text.is_empty()
         && !document.text.contains(title)
+        && !titles::key(opening).contains(&titles::key(title))
     {
         document.text.insert_str(0, &format!("{title}\n"));
     }

@@ -1,13 +1,11 @@
 //! Seeded fuzzing: whatever the input, the answer is sound evidence or a named cause.
 //!
-//! `QUIPU_FUZZ_CASES` scales it up. With `QUIPU_SHARED`, the real reports are mutated too.
-
-use std::path::Path;
+//! `QUIPU_FUZZ_CASES` scales it up.
 
 use fastrand::Rng;
-use quipu_ingest::{Document, Input, list_inputs};
+use quipu_ingest::{Contents, Document};
 
-use crate::{NAMES, evidence_of, pdf, readers};
+use crate::{NAMES, archives, evidence_of, pdf, readers};
 
 fn cases(default: u64) -> std::ops::Range<u64> {
     0..std::env::var("QUIPU_FUZZ_CASES").map_or(default, |cases| cases.parse().unwrap())
@@ -62,6 +60,15 @@ fn mutated_files_are_read_or_refused() {
                 &body,
             ),
         ),
+        (
+            "b.pdf".into(),
+            pdf::spelt(&[
+                "<</Kids [<</Contents 2 0 R /Resources <</Font <</F 3 0 R>> >> >>]>>",
+                &format!("<<>>\nstream\n{body}\nendstream"),
+                "<</FirstChar 32 /Widths [250 300] /FontMatrix [1 0] /ToUnicode 4 0 R>>",
+                "<<>>\nstream\nbeginbfrange <20> <7e> <0020> <01> <02> [<0066> <0069>]\nendstream",
+            ]),
+        ),
         ("a.html".into(), readers::PAGE.into()),
         ("a.md".into(), readers::MARKDOWN.into()),
         ("a.txt".into(), readers::MARKDOWN.into()),
@@ -70,16 +77,28 @@ fn mutated_files_are_read_or_refused() {
 }
 
 #[test]
-#[ignore = "needs QUIPU_SHARED and a release build"]
-fn mutated_real_reports_are_read_or_refused() {
-    let reports = Path::new(&std::env::var_os("QUIPU_SHARED").unwrap()).join("reports");
-    let inputs = list_inputs(&["pdf", "html", "text"].map(|kind| reports.join(kind)));
-    let files: Vec<_> = inputs
-        .iter()
-        .map(Input::source)
-        .map(|path| (path.clone(), std::fs::read(path).unwrap()))
-        .collect();
-    assert!(share_readable(&files, cases(460)) > 0.5);
+fn mutated_archives_give_members_or_causes() {
+    let members = [
+        ("a.docx", &readers::docx()[..]),
+        ("b", b"{\"text\": \"Words\"}\n"),
+    ];
+    let zip = archives::zip(&members);
+    let files = [
+        archives::tar(&members),
+        archives::gzip(&archives::tar(&[("c", &zip)])),
+        zip,
+    ];
+    let mut documents = 0;
+    for seed in cases(300) {
+        let bytes = mutate(
+            &files[seed as usize % files.len()],
+            &mut Rng::with_seed(seed),
+        );
+        let read = Contents::of_bytes("a".into(), bytes)
+            .map(|raw| Document::read(&raw.source, &raw.bytes?));
+        documents += read.flatten().count();
+    }
+    assert!(documents > 0);
 }
 
 #[test]

@@ -6,8 +6,8 @@ use quipu_knowledge::Tlp;
 
 use crate::{NAMES, evidence_of};
 
-/// A PDF of these pages. `/F` is Helvetica, `/Wide` a CID font with a range of widths, `/Broken` a
-/// font that pdf-extract panics on, and `/Form` a form that draws `form`.
+/// A PDF of these pages. `/F` is Helvetica, `/Wide` a CID font with a range of widths, `/Odd` a
+/// font that pdf-extract would panic on, `/Mute` one that names no letters, and `/Form` a form that draws `form`.
 pub fn build(pages: &[&str], form: &str) -> Vec<u8> {
     let mut pdf = Pdf::with_version("1.5");
     let stream = |content: &str| Stream::new(dictionary! {}, content.into());
@@ -20,7 +20,8 @@ pub fn build(pages: &[&str], form: &str) -> Vec<u8> {
     let fonts = dictionary! {
         "F" => dictionary! { "Subtype" => "Type1", "BaseFont" => "Helvetica" },
         "Wide" => dictionary! { "Subtype" => "Type0", "Encoding" => "Identity-H", "ToUnicode" => map, "DescendantFonts" => vec![glyphs.into()] },
-        "Broken" => dictionary! { "Subtype" => "Type1", "Encoding" => dictionary! { "Differences" => vec![true.into()] } },
+        "Odd" => dictionary! { "Subtype" => "Type1", "Encoding" => dictionary! { "Differences" => vec![true.into(), 1.into(), "f_f_i".into(), "uni0063".into(), 999.into(), "a".into()] } },
+        "Mute" => dictionary! { "Subtype" => "Type0", "Encoding" => "Identity-H" },
     };
     let tree = pdf.new_object_id();
     let mut kids: Vec<Object> = Vec::new();
@@ -105,7 +106,7 @@ fn a_form_that_draws_itself_is_drawn_once() {
 fn a_damaged_page_is_named_and_the_rest_are_read() {
     let pages = [
         lines(700, &["The first page is in good order."]),
-        "BT /Broken 9 Tf (x) Tj ET".into(),
+        format!("BT /Mute 9 Tf <{}> Tj ET", "0041".repeat(50)),
         lines(600, &["So is the third page of the three."]),
     ];
     let document = read(&pages.each_ref().map(String::as_str), "").unwrap();
@@ -152,7 +153,123 @@ fn a_password_locks_a_file_unless_it_is_empty() {
 }
 
 #[test]
-fn a_stream_that_unpacks_past_the_limit_is_refused() {
-    let page = " ".repeat(limits::PDF_STREAM_BYTES + 1);
-    assert!(matches!(read(&[&page], ""), Err(Cause::TooLarge { .. })));
+fn glyphs_are_read_by_the_names_that_spell_them() {
+    let page = "BT /Odd 10 Tf 50 600 Td (Mail from the head o\\001\\002e) Tj ET";
+    assert_eq!(
+        read(&[page], "").unwrap().text,
+        "Mail from the head office\x0c"
+    );
+}
+
+#[test]
+fn pictures_and_malformed_operators_cost_no_text() {
+    let page = format!(
+        "BI /W 2 ID (\u{1}EI\u{2} EI Q Q --1.2.3 . + 99999999999999999999999 0 0 cm {}",
+        "BT /F 10 Tf 50 700 Td [(Words)-300(after \\(all\\))5( of that.)]TJ [[[ TJ ET"
+    );
+    let page = page.replace(" cm ", " cm Q ").replace("Q Q", "Q q");
+    assert_eq!(
+        read(&[&page], "").unwrap().text,
+        "Words after (all) of that.\x0c"
+    );
+}
+
+#[test]
+fn columns_are_read_down_however_they_are_drawn() {
+    let left = [
+        "The first of the columns tells of",
+        "the group that came in spring and",
+        "went on with its work for months",
+        "before anyone saw it.",
+    ];
+    let right = [
+        "The second one goes on to tell of",
+        "the tools that it left behind and",
+        "how each of those was then found",
+        "by the staff.",
+    ];
+    let line =
+        |x, row: usize, text| format!("BT /F 10 Tf {x} {} Td ({text}) Tj ET\n", 700 - 12 * row);
+    let column = |x, texts: [&'static str; 4]| (0..4).map(move |row| line(x, row, texts[row]));
+    let across = column(50, left)
+        .zip(column(230, right))
+        .flat_map(<[_; 2]>::from);
+    for page in [
+        column(50, left)
+            .chain(column(230, right))
+            .collect::<String>(),
+        column(230, right).chain(column(50, left)).collect(),
+        across.collect(),
+    ] {
+        let expected = format!("{}\n{}\x0c", left.join(" "), right.join(" "));
+        assert_eq!(read(&[&page], "").unwrap().text, expected, "{page}");
+    }
+}
+
+#[test]
+fn a_wrong_table_is_rebuilt_and_a_file_cut_short_is_refused() {
+    let pages = [
+        "The first of two pages has words.",
+        "And the second has some more of them.",
+    ];
+    let pages = pages.map(|text| lines(700, &[text]));
+    let whole = build(&[&pages[0], &pages[1]], "");
+    let shifted = [
+        &whole[..9],
+        b"% a comment that moves every object\n",
+        &whole[9..],
+    ]
+    .concat();
+    assert_eq!(
+        Document::read("a", &shifted).unwrap(),
+        Document::read("a", &whole).unwrap()
+    );
+    let cut = Document::read("a", &whole[..whole.len() * 2 / 3]);
+    assert!(matches!(cut, Err(Cause::Damaged(_))), "{cut:?}");
+}
+
+/// A PDF of these objects, numbered from 1. The first is its tree of pages.
+pub fn spelt(objects: &[&str]) -> Vec<u8> {
+    let (mut file, mut table) = ("%PDF-1.5\n".to_owned(), String::new());
+    for (object, number) in objects.iter().zip(1..) {
+        table += &format!("{:010} 00000 n \n", file.len());
+        file += &format!("{number} 0 obj\n{object}\nendobj\n");
+    }
+    let (count, start) = (objects.len(), file.len());
+    let trailer = format!("trailer <</Root <</Pages 1 0 R>> /Prev {start}>>\nstartxref {start}");
+    format!("{file}xref\n1 {count}\n{table}{trailer}").into()
+}
+
+#[test]
+fn cycles_and_deep_nesting_end_quickly() {
+    let deep = format!("<</Kids {}", "[".repeat(100_000));
+    for objects in [
+        &["<</Kids [1 0 R 1 0 R]>>"][..],
+        &["2 0 R", "1 0 R"],
+        &[&deep],
+        &[
+            "<</Kids [<</Contents 2 0 R>>]>>",
+            "<</Length 2 0 R /Filter 2 0 R>>\nstream\nBT\nendstream",
+        ],
+    ] {
+        let read = Document::read("a", &spelt(objects));
+        assert!(matches!(read, Err(Cause::Damaged(_))), "{read:?}");
+    }
+}
+
+#[test]
+fn too_many_pages_and_forms_that_multiply_are_refused() {
+    let pages = format!("<</Kids [{}]>>", "2 0 R ".repeat(limits::PDF_PAGES + 1));
+    let read = Document::read("a", &spelt(&[&pages, "<<>>"]));
+    assert!(matches!(read, Err(Cause::TooLarge { unit: "pages", .. })));
+
+    let resources = |next| format!("/Resources <</Font <</F <<>> >> /XObject <</X {next} 0 R>> >>");
+    let content = "BT /F 9 Tf (x) Tj ET ".to_owned() + &"/X Do ".repeat(10);
+    let mut objects = vec![format!("<</Kids [<</Contents 2 0 R {}>>]>>", resources(3))];
+    objects.extend(
+        (3..15).map(|next| format!("<<{}>>\nstream\n{content}\nendstream", resources(next))),
+    );
+    let objects: Vec<_> = objects.iter().map(String::as_str).collect();
+    let read = Document::read("a", &spelt(&objects));
+    assert!(matches!(read, Err(Cause::TooLarge { .. })), "{read:?}");
 }

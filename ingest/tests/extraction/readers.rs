@@ -1,7 +1,7 @@
-//! HTML, Markdown and text, as people really save them.
+//! HTML, DOCX, Markdown and text, as people really save them.
 
 use jiff::civil::date;
-use quipu_ingest::{Cause, Document, limits};
+use quipu_ingest::{Cause, Document, Reader, limits};
 use quipu_knowledge::Tlp;
 
 pub const PAGE: &str = r#"<!DOCTYPE html><html><head><title>A kite returns | Some Blog</title></head><body>
@@ -102,7 +102,7 @@ fn what_cannot_be_read_is_named() {
     ));
     assert!(matches!(
         cause("a.docx", b"PK\x03\x04rest"),
-        Cause::Unsupported(_)
+        Cause::Damaged(_)
     ));
     assert!(matches!(
         cause("a.bin", &[0, 1, 65].repeat(20)),
@@ -135,5 +135,93 @@ fn nesting_up_to_the_limit_is_read() {
     assert_eq!(
         Document::read("a.html", page.as_bytes()).unwrap().text,
         "Some words."
+    );
+}
+
+#[test]
+fn markup_that_the_parser_itself_would_deepen_is_refused() {
+    let bold = (0..3_000).map(|id| format!("<div><b id={id}></div>"));
+    let read = Document::read("a.html", bold.collect::<String>().as_bytes());
+    assert!(matches!(read, Err(Cause::TooLarge { .. })));
+    let script = format!("<script>{}</script><p>Words.</p>", "'<div>'+".repeat(3_000));
+    assert_eq!(
+        Document::read("a.html", script.as_bytes()).unwrap().text,
+        "Words."
+    );
+}
+
+#[test]
+fn indicators_after_related_posts_stay_and_a_biography_goes() {
+    let page = PAGE.replace(
+        "</article>",
+        "<h3>Hashes</h3><p>3fa13fa13fa13fa13fa13fa13fa13fa1</p><h4>About the author</h4>\
+         <p>She once tracked Blue Fox.</p></article><footer>TLP:AMBER</footer>",
+    );
+    let document = Document::read("a.html", page.as_bytes()).unwrap();
+    let end = "Nettle C2\nHashes\n3fa13fa13fa13fa13fa13fa13fa13fa1";
+    assert!(document.text.ends_with(end), "{}", document.text);
+    assert_eq!(document.tlp, Some(Tlp::Amber));
+}
+
+#[test]
+fn the_content_or_its_type_stands_in_for_an_extension() {
+    assert_eq!(
+        Document::read("notes", MARKDOWN.as_bytes()).unwrap(),
+        Document::read("notes.md", MARKDOWN.as_bytes()).unwrap()
+    );
+    let content_type = Some("Text/HTML; charset=\"koi8-r\"");
+    let page = Reader::default().read(
+        "https://a.example/?p=1",
+        b"Hi <b>\xc4\xc1</b>",
+        content_type,
+    );
+    assert_eq!(page.unwrap().text, "Hi да");
+}
+
+#[test]
+fn a_title_is_found_below_a_menu() {
+    let text = "- Home\n- Blog\n\nGet a demo today\n================\n\n".to_owned()
+        + &"- A product\n".repeat(20)
+        + "\nA kite returns in May\n=====\n\nBy A. Writer on 3 June 2024\n\n"
+        + "Red Kite has returned with a new backdoor, of which this paragraph tells at some length.";
+    let document = Document::read("a.txt", text.as_bytes()).unwrap();
+    assert_eq!(document.title.as_deref(), Some("A kite returns in May"));
+    assert_eq!(document.published, Some(date(2024, 6, 3)));
+}
+
+/// A DOCX with a title, a table, a deletion, a text box in two forms, a note and a header.
+pub fn docx() -> Vec<u8> {
+    let paragraph = |text: &str| format!("<w:p><w:r><w:t>{text}</w:t></w:r></w:p>");
+    let cells = ["a.example[.]com", "C2"].map(|text| format!("<w:tc>{}</w:tc>", paragraph(text)));
+    let body = format!(
+        r#"<w:document><w:p><w:pPr><w:pStyle w:val="Title"/><w:tabs><w:tab/></w:tabs></w:pPr><w:r><w:t>A kite returns</w:t></w:r></w:p>
+        {}<w:p><w:r><w:t>Red K</w:t></w:r><w:del><w:r><w:delText>no</w:delText></w:r></w:del><w:r><w:t>ite &amp; Nettle</w:t></w:r></w:p>
+        <mc:Choice>{boxed}</mc:Choice><mc:Fallback>{boxed}</mc:Fallback><w:tbl><w:tr>{}</w:tr></w:tbl></w:document>"#,
+        paragraph("3 March 2024"),
+        cells.concat(),
+        boxed = paragraph("Boxed"),
+    );
+    crate::archives::zip(&[
+        ("[Content_Types].xml", b"<Types/>"),
+        ("word/document.xml", body.as_bytes()),
+        ("word/footnotes.xml", paragraph("A note").as_bytes()),
+        ("word/header1.xml", paragraph("TLP:AMBER").as_bytes()),
+    ])
+}
+
+#[test]
+fn a_docx_gives_its_text_once_and_the_marking_in_its_header() {
+    let document = Document::read("saved", &docx()).unwrap();
+    assert_eq!(
+        document.text,
+        "A kite returns\n3 March 2024\nRed Kite & Nettle\nBoxed\na.example[.]com\tC2\nA note"
+    );
+    assert_eq!(
+        (document.title.as_deref(), document.published, document.tlp),
+        (
+            Some("A kite returns"),
+            Some(date(2024, 3, 3)),
+            Some(Tlp::Amber)
+        )
     );
 }

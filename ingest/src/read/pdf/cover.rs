@@ -50,6 +50,11 @@ fn body_size(pages: &[Vec<Line>]) -> f64 {
 fn blocks_of(page: &[Line]) -> Vec<Block> {
     let mut blocks: Vec<Block> = Vec::new();
     for line in page.iter().take(500) {
+        let is_spaced_out = line.text.split(' ').all(|part| part.len() <= 2);
+        let text = line.text.replace(
+            if is_spaced_out { ' ' } else { '\t' },
+            if is_spaced_out { "" } else { " " },
+        );
         let goes_on = |block: &&mut Block| {
             (block.size - line.size).abs() < 0.08 * line.size
                 && (0.0..2.1 * line.size).contains(&(block.bottom - line.baseline))
@@ -61,12 +66,12 @@ fn blocks_of(page: &[Line]) -> Vec<Block> {
                 if !block.text.ends_with('-') || block.text.ends_with(" -") {
                     block.text.push(' ');
                 }
-                block.text += &line.text;
+                block.text += &text;
                 block.bottom = line.baseline;
                 block.lines += 1;
             }
             None => blocks.push(Block {
-                text: line.text.clone(),
+                text,
                 size: line.size,
                 top: line.baseline,
                 bottom: line.baseline,
@@ -89,10 +94,14 @@ fn is_candidate(block: &Block) -> bool {
 /// The block in the largest type, with its subtitle, and whether that is larger than the body's.
 fn shown_title(cover: &[Block], body_size: f64) -> Option<(String, bool)> {
     let candidates: Vec<_> = cover.iter().filter(|block| is_candidate(block)).collect();
-    // "Threat Report" names a series, and gives way to what names this one of it.
+    // "Threat Report" gives way to what names this one.
     let weight = |block: &Block| {
-        let is_series = titles::is_series(&block.text);
-        block.size * if is_series { 0.4 } else { 1.0 }
+        block.size
+            * if titles::is_generic(&block.text) {
+                0.4
+            } else {
+                1.0
+            }
     };
     let weights = candidates.iter().map(|block| weight(block));
     let largest = weights.max_by(f64::total_cmp)?;
@@ -100,18 +109,26 @@ fn shown_title(cover: &[Block], body_size: f64) -> Option<(String, bool)> {
         .iter()
         .position(|block| weight(block) >= 0.92 * largest)?;
     let block = candidates[place];
-    let is_partial = block.text.ends_with(':') || block.text.split(' ').count() < 3;
-    let subtitle = candidates.get(place + 1).filter(|next| {
+    let is_series = titles::is_series(&block.text);
+    let is_partial = is_series || block.text.ends_with(':') || block.text.split(' ').count() < 3;
+    let below = candidates[place + 1..].iter().take(3).filter(|next| {
         is_partial
             && next.size > 1.1 * body_size
-            && next.text.len() < 120
-            && block.bottom - next.top < 3.0 * block.size
+            && next.text.len() < 170
+            && block.bottom - next.top < if is_series { 8.0 } else { 3.0 } * block.size
+            && !titles::is_generic(&next.text)
+            && !block.text.contains(&next.text)
     });
+    let subtitle = below
+        .rev()
+        .max_by(|one, other| one.size.total_cmp(&other.size));
     let text = match subtitle {
         Some(subtitle) => format!("{}: {}", block.text.trim_end_matches(':'), subtitle.text),
         None => block.text.clone(),
     };
-    Some((titles::tidy(&text)?, block.size > 1.15 * body_size))
+    let stands_out = block.size > 1.15 * body_size;
+    let title = titles::tidy(&text).filter(|title| stands_out || title.contains(' '))?;
+    Some((title, stands_out))
 }
 
 /// The day of a stamp such as `D:20240305103000Z`.

@@ -91,8 +91,12 @@ impl OutputDev for LineCollector {
         let is_blank = glyph.chars().all(char::is_whitespace);
 
         let same_line = |line: &&mut Line| {
+            // A drop capital is the only glyph that is so much larger than the rest of its line.
+            let is_like = size * 4.0 > line.size || line.text.len() < 4;
             let size = size.max(line.size);
-            (baseline - line.baseline).abs() < 0.6 * size && left > self.last_left - 2.0 * size
+            is_like
+                && (baseline - line.baseline).abs() < 0.6 * size
+                && left > self.last_left - 2.0 * size
         };
         match self.lines.last_mut().filter(same_line) {
             // Bold is sometimes made by printing a glyph twice.

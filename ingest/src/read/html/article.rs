@@ -1,0 +1,192 @@
+//! Tells a page's article from its menus, its footer and its lists of other articles.
+
+use std::sync::LazyLock;
+
+use dom_query::{Document as Page, NodeRef};
+use regex::Regex;
+use rustc_hash::FxHashSet;
+
+use super::tree::{is_one_of, text_of, walk};
+use crate::text::pattern;
+
+const HEADINGS: [&str; 6] = ["h1", "h2", "h3", "h4", "h5", "h6"];
+/// What follows an article, such as a note on its author, is at most this long.
+const LONGEST_TAIL: usize = 1_500;
+
+fn is_marked(node: &NodeRef<'_>, names: &Regex) -> bool {
+    let marks = [node.class(), node.id_attr()];
+    marks.iter().flatten().any(|mark| names.is_match(mark))
+}
+
+fn holds_title(node: &NodeRef<'_>) -> bool {
+    node.descendants_it().any(|inner| inner.has_name("h1"))
+}
+
+fn linked_share(node: &NodeRef<'_>) -> f64 {
+    let links = node.descendants_it().filter(|inner| inner.has_name("a"));
+    let linked: usize = links.map(|link| link.normalized_char_count()).sum();
+    linked as f64 / node.normalized_char_count().max(1) as f64
+}
+
+/// Removes lists of other articles, comments and biographies, which name threats that the article
+/// does not.
+pub(super) fn remove_related(page: &Page) {
+    static NAME: LazyLock<Regex> = LazyLock::new(|| {
+        pattern(
+            r"(?i-u)related|recommended|read-?next|more-stories|(?:recent|popular|latest)[-_]?posts|post-nav|prev-?next|\bcomments\b",
+        )
+    });
+    static AUTHOR: LazyLock<Regex> = LazyLock::new(|| pattern("(?i-u)author"));
+    static HEADING: LazyLock<Regex> = LazyLock::new(|| {
+        pattern(concat!(
+            r"(?i-u)^\s*(?:(?:related|recent|latest|popular|similar|recommended|more|other|featured|trending) ",
+            r"(?:posts?|articles?|content|stories|blogs?|blog posts|news|reading|research|reports)",
+            r"|you (?:may|might) (?:also|like|be interested)[a-z ]{0,30}|read (?:next|also)|more from [a-z ]{1,30}",
+            r"|recommended for you|related)[:.]*\s*$",
+        ))
+    });
+    let page_length = page.root().normalized_char_count();
+    let nodes: Vec<_> = walk(page.root()).map(|(node, _)| node).collect();
+    for node in nodes {
+        if node.is_text() && HEADING.is_match(&node.text()) {
+            remove_section(node);
+        } else if is_one_of(&node, &["div", "section", "ul", "ol", "p"])
+            && (is_marked(&node, &NAME)
+                || is_marked(&node, &AUTHOR)
+                    && node.normalized_char_count() < LONGEST_TAIL.min(page_length / 8))
+            && node.normalized_char_count() * 2 < page_length
+            && !holds_title(&node)
+            && !has_indicator(&text_of(node))
+        {
+            node.remove_from_parent();
+        }
+    }
+}
+
+/// Removes the heading whose text is `words`, and what lies under it.
+fn remove_section(words: NodeRef<'_>) {
+    let length = words.normalized_char_count();
+    let wrappers = words.ancestors_it(Some(6));
+    let wrappers: Vec<_> = wrappers
+        .take_while(|node| node.descendants_it().nth(20).is_none())
+        .take_while(|node| node.normalized_char_count() <= length + 2)
+        .collect();
+    let is_inline = |node: &NodeRef<'_>| is_one_of(node, &["a", "li", "td", "th"]);
+    let Some(heading) = wrappers.last().filter(|_| !wrappers.iter().any(is_inline)) else {
+        return;
+    };
+    while let Some(following) = heading.next_sibling() {
+        // A teaser's heading is a link, and the next section's is not.
+        let is_section = is_one_of(&following, &HEADINGS) && linked_share(&following) < 0.5;
+        if is_section || has_indicator(&text_of(following)) {
+            break;
+        }
+        following.remove_from_parent();
+    }
+    heading.remove_from_parent();
+}
+
+fn has_indicator(text: &str) -> bool {
+    static INDICATOR: LazyLock<Regex> =
+        LazyLock::new(|| pattern(r"\[\.\]|hxxp|\b[0-9a-fA-F]{32}|\b\d+\.\d+\.\d+\.\d+\b"));
+    INDICATOR.is_match(text)
+}
+
+/// The text of the element that holds `core` and its heading.
+///
+/// Readability finds where the article is, but keeps only its best section when it has several, and
+/// drops tables of indicators for their lack of prose.
+pub(super) fn around(page: &Page, core: &str) -> Option<String> {
+    let is_shown = |node: &NodeRef<'_>| node.parent().is_some_and(|up| !up.has_name("script"));
+    let texts = walk(page.root()).map(|(node, _)| node);
+    let mut texts: Vec<_> = texts
+        .filter(|node| node.is_text() && is_shown(node))
+        .collect();
+    texts.sort_by_cached_key(|node| std::cmp::Reverse(node.normalized_char_count()));
+    let anchor = texts
+        .iter()
+        .take(8)
+        .find(|&&node| core.contains(&text_of(node)))?;
+    let ancestors = anchor.ancestors(None);
+    let mut containers = ancestors.iter().take_while(|node| !node.has_name("html"));
+    let container =
+        containers.find(|node| is_one_of(node, &["article", "main"]) || holds_title(node))?;
+
+    let known: FxHashSet<_> = core.lines().collect();
+    let path: FxHashSet<_> = ancestors.iter().map(|node| node.id).collect();
+    let mut pending = container.element_children();
+    while let Some(node) = pending.pop() {
+        if !path.contains(&node.id) && is_aside(&node, &known) {
+            node.remove_from_parent();
+        } else {
+            pending.extend(node.element_children());
+        }
+    }
+    // Bylines, buttons and teasers gather at the two ends, and are short. Where nothing smaller
+    // than the page holds the article, so do long notices.
+    let whole = text_of(*container);
+    let longest_stray = if container.has_name("body") {
+        usize::MAX
+    } else {
+        160
+    };
+    let is_content = |line: &&str| {
+        known.contains(line)
+            || line.len() > longest_stray
+            || line.contains('\t')
+            || has_indicator(line)
+    };
+    let lines: Vec<_> = whole.lines().collect();
+    Some(lines[lines.iter().position(is_content)?..=lines.iter().rposition(is_content)?].join("\n"))
+}
+
+fn is_aside(node: &NodeRef<'_>, known: &FxHashSet<&str>) -> bool {
+    static NAME: LazyLock<Regex> = LazyLock::new(|| {
+        pattern(
+            r"(?i-u)\b(?:related|sidebar|side|widget|comments?|share|sharing|social|footer|menu|nav|navbar|navigation|breadcrumbs?|cookies?|newsletter|subscribe|promo|teaser|author|bio|tags|pagination|recommended|cards?)(?:\b|_)",
+        )
+    });
+    let is_links = || {
+        is_one_of(node, &["ul", "ol", "h2", "h3", "h4", "h5"])
+            && linked_share(node) > 0.8
+            && node.text().trim().contains(' ')
+    };
+    // A site's builder may call every part of the article a widget or a card.
+    let is_data = || {
+        node.descendants_it()
+            .any(|inner| is_one_of(&inner, &["table", "pre"]))
+    };
+    is_one_of(node, &["aside", "footer", "form", "article"])
+        || is_marked(node, &NAME) && !is_one_of(node, &["span", "code", "td", "tr"]) && !is_data()
+        || is_links()
+            && !text_of(*node)
+                .lines()
+                .any(|line| known.contains(line) || has_indicator(line))
+}
+
+/// `text` without the lines that a blog puts around every post.
+pub(super) fn without_trimmings(text: &str) -> String {
+    static LABEL: LazyLock<Regex> = LazyLock::new(|| {
+        pattern(
+            r"(?i-u)^(?:(?:tags|tagged|categories|filed under|posted in|labels):|this (?:post|page|article) is also available in)",
+        )
+    });
+    static TAIL: LazyLock<Regex> = LazyLock::new(|| {
+        pattern(concat!(
+            r"(?i-u)^(?:(?:about the )?authors?|tags|share(?: this(?: [a-z]+)?)?|follow us|comments|leave a (?:reply|comment)",
+            r"|(?:previous|next) (?:post|article)|(?:get updates|sign up|subscribe)(?: (?:from|to|for)\b[ -~]*)?)[:!]?$",
+        ))
+    });
+    let mut lines: Vec<_> = text.lines().filter(|line| !LABEL.is_match(line)).collect();
+    let (mut end, mut after) = (lines.len(), 0);
+    for (index, line) in lines.iter().enumerate().rev() {
+        after += line.len();
+        if after > LONGEST_TAIL.min(text.len() / 2) || has_indicator(line) {
+            break;
+        } else if TAIL.is_match(line) {
+            end = index;
+        }
+    }
+    lines.truncate(end);
+    lines.join("\n")
+}
