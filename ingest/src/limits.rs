@@ -9,7 +9,7 @@ pub const HTML_DEPTH: usize = 1_000;
 /// The elements and runs of text in HTML or Markdown.
 pub const HTML_NODES: usize = 2_000_000;
 /// The seconds that parsing HTML or Markdown into a tree may take.
-pub const HTML_SECONDS: u64 = 20;
+pub const HTML_SECONDS: u64 = 10;
 /// The bytes of XML that hold the text of a DOCX.
 pub const DOCX_XML_BYTES: usize = 256 << 20;
 /// The pages in a PDF.
@@ -24,7 +24,7 @@ pub const PDF_OBJECT_DEPTH: usize = 64;
 pub const PDF_PAGE_OPERATORS: usize = 500_000;
 /// The work of reading a PDF, in bytes of page content. A form counts each time that it is drawn,
 /// and text, fonts and objects count for more than their size.
-pub const PDF_CONTENT_BYTES: usize = 512 << 20;
+pub const PDF_CONTENT_BYTES: usize = 1 << 30;
 /// The depth of forms within forms in a PDF.
 pub const PDF_FORM_DEPTH: usize = 16;
 /// The depth of archives within archives. A `.tar.gz` counts as two.

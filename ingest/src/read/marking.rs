@@ -10,6 +10,8 @@ use crate::text::pattern;
 
 /// The entries of a legend lie at most this many bytes apart.
 const ENTRY_BYTES: usize = 700;
+/// A legend names levels at most this many times.
+const MOST_ENTRIES: usize = 40;
 /// A legend explains at least this many of the four colours.
 const LEGEND_COLOURS: usize = 3;
 
@@ -84,9 +86,13 @@ fn legend_length(text: &str, named: &[Named]) -> usize {
         Tlp::AmberStrict => Tlp::Amber,
         level => level,
     };
+    let named = &named[..named.len().min(MOST_ENTRIES)];
+    if named.iter().all(|entry| entry.level == named[0].level) {
+        return 0;
+    }
     let (mut colours, mut direction, mut length) = (0, None, 0);
     let mut heading = None;
-    for (index, entry) in named.iter().enumerate().take(40) {
+    for (index, entry) in named.iter().enumerate() {
         let previous = index.checked_sub(1).map(|index| &named[index]);
         if !is_entry(text, previous, entry, named.get(index + 1)) {
             break;

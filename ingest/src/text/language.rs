@@ -11,6 +11,8 @@ const ENGLISH: [&str; 16] = [
 ];
 /// The detector is given about this many bytes, taken from all over the text.
 const SAMPLE_BYTES: usize = 4_000;
+/// With this many bytes of Latin letters, the detector's word is enough.
+const SURE_BYTES: usize = 400;
 
 /// The name of the language of `sentences`, if it is surely not English.
 pub fn foreign<'a>(sentences: impl Iterator<Item = &'a str>) -> Option<&'static str> {
@@ -48,7 +50,10 @@ pub fn foreign<'a>(sentences: impl Iterator<Item = &'a str>) -> Option<&'static 
         .copied()
         .step_by(bytes(&other) / SAMPLE_BYTES + 1)
         .collect();
-    let sample = sample.join(" ");
+    // Names are in no language.
+    let words = sample.iter().flat_map(|sentence| sentence.split(' '));
+    let words = words.filter(|word| !word.is_ascii() || !word.contains(char::is_uppercase));
+    let sample = words.collect::<Vec<_>>().join(" ");
     // Names and indicators in Latin letters may outnumber the characters of another script.
     let other_script: String = sample
         .chars()
@@ -59,16 +64,16 @@ pub fn foreign<'a>(sentences: impl Iterator<Item = &'a str>) -> Option<&'static 
     } else {
         &sample
     })?;
-    // A short text may leave the detector between Spanish and Portuguese, with no English word
-    // in it.
+    // The detector is sure of too much in a short text, which must also lack any sign of English.
     let has_english_word = || {
-        sample
-            .split(' ')
-            .any(|word| word.len() > 2 && lexicon::classes(word).has(Class::FUNCTION))
+        sample.split(' ').any(|word| {
+            word.len() > 2 && lexicon::classes(word).has(Class::FUNCTION)
+                || word.len() > 5 && word.ends_with("ed")
+        })
     };
-    let is_sure = detected.is_reliable()
-        || detected.script() != Script::Latin
-        || sample.len() > 100 && !has_english_word();
+    let is_sure = detected.script() != Script::Latin
+        || detected.is_reliable() && sample.len() >= SURE_BYTES
+        || (detected.is_reliable() || sample.len() > 100) && !has_english_word();
     (is_sure && detected.lang() != Lang::Eng).then(|| detected.lang().eng_name())
 }
 
@@ -84,9 +89,11 @@ mod tests {
             foreign(["该组织长期针对海事机构和科研院所发动网络攻击"].into_iter()),
             Some("Mandarin")
         );
-        assert_eq!(
-            foreign(["Loader drops payload via scheduled task, then deletes itself."].into_iter()),
-            None
-        );
+        for terse in [
+            "Loader drops payload via scheduled task, then deletes itself.",
+            "TEMP.Veles also utilized Mimikatz, SecHack, TRITON, PsExec alongside multiple custom utilities.",
+        ] {
+            assert_eq!(foreign([terse].into_iter()), None, "{terse}");
+        }
     }
 }

@@ -131,7 +131,7 @@ fn items_that_are_never_closed_nest_only_where_a_browser_nests_them() {
 
 #[test]
 fn nesting_up_to_the_limit_is_read() {
-    let page = format!("{}<p>Some words.</p>", "<div>".repeat(limits::HTML_DEPTH));
+    let page = format!("{}Some words.", "<div>".repeat(limits::HTML_DEPTH));
     assert_eq!(
         Document::read("a.html", page.as_bytes()).unwrap().text,
         "Some words."

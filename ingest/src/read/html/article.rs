@@ -10,6 +10,8 @@ use super::tree::{is_one_of, text_of, walk};
 use crate::text::pattern;
 
 const HEADINGS: [&str; 6] = ["h1", "h2", "h3", "h4", "h5", "h6"];
+/// A longer line is a paragraph.
+const LONG_LINE: usize = 160;
 /// What follows an article, such as a note on its author, is at most this long.
 const LONGEST_TAIL: usize = 1_500;
 
@@ -128,7 +130,7 @@ pub(super) fn around(page: &Page, core: &str) -> Option<String> {
     let longest_stray = if container.has_name("body") {
         usize::MAX
     } else {
-        160
+        LONG_LINE
     };
     let is_content = |line: &&str| {
         known.contains(line)
@@ -151,17 +153,18 @@ fn is_aside(node: &NodeRef<'_>, known: &FxHashSet<&str>) -> bool {
             && linked_share(node) > 0.8
             && node.text().trim().contains(' ')
     };
-    // A site's builder may call every part of the article a widget or a card.
+    let is_named = || is_marked(node, &NAME) && !is_one_of(node, &["span", "code", "td", "tr"]);
+    // A site's builder may call any part of the article a widget or a card.
     let is_data = || {
         node.descendants_it()
             .any(|inner| is_one_of(&inner, &["table", "pre"]))
     };
-    is_one_of(node, &["aside", "footer", "form", "article"])
-        || is_marked(node, &NAME) && !is_one_of(node, &["span", "code", "td", "tr"]) && !is_data()
-        || is_links()
-            && !text_of(*node)
-                .lines()
-                .any(|line| known.contains(line) || has_indicator(line))
+    let has_line = |is_kept: &dyn Fn(&str) -> bool| text_of(*node).lines().any(is_kept);
+    if is_one_of(node, &["aside", "footer", "form", "article"]) || is_named() && !is_data() {
+        !has_line(&|line| known.contains(line) && (line.len() > LONG_LINE || has_indicator(line)))
+    } else {
+        is_links() && !has_line(&|line| known.contains(line) || has_indicator(line))
+    }
 }
 
 /// `text` without the lines that a blog puts around every post.

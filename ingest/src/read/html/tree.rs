@@ -14,8 +14,8 @@ use crate::read::plain::tidy;
 
 /// The tree is measured after each so many bytes.
 const STEP_BYTES: usize = 4 << 10;
-/// The `html` and `body` around every element, the document, and text within the innermost.
-const IMPLIED_DEPTH: usize = 4;
+/// The `html` and `body` around every element.
+const IMPLIED_DEPTH: usize = 2;
 const BLOCKS: &str = "p div br hr li dt dd h1 h2 h3 h4 h5 h6 pre ul ol dl table caption section \
     article header footer aside main blockquote figure figcaption details summary address center";
 
@@ -38,7 +38,7 @@ pub(in crate::read) fn parse(markup: &str) -> Result<Page, Cause> {
         parser.process(step.into());
         let (builder, held) = (&parser.tokenizer.sink, HeldNodes::default());
         builder.trace_handles(&held);
-        check_depth(held.0.get() / 2)?;
+        check_depth(held.0.get() / 3)?;
         Cause::check(builder.sink.tree.len(), HTML_NODES, "elements")?;
         // Only a tag with very many attributes takes long, and no node shows that.
         if started.elapsed() > time_limit {
@@ -46,7 +46,8 @@ pub(in crate::read) fn parse(markup: &str) -> Result<Page, Cause> {
         }
     }
     let page = parser.finish();
-    check_depth(walk(page.root()).map(|(_, depth)| depth).max().unwrap_or(0))?;
+    let elements = walk(page.root()).filter(|(node, _)| node.is_element());
+    check_depth(elements.map(|(_, depth)| depth).max().unwrap_or(0))?;
     Ok(page)
 }
 
@@ -64,7 +65,7 @@ impl Tracer for HeldNodes {
 
 fn check_depth(depth: usize) -> Result<(), Cause> {
     Cause::check(
-        (depth + 1).saturating_sub(IMPLIED_DEPTH),
+        depth.saturating_sub(IMPLIED_DEPTH),
         HTML_DEPTH,
         "nested elements",
     )

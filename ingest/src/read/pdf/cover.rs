@@ -113,21 +113,30 @@ fn shown_title(cover: &[Block], body_size: f64) -> Option<(String, bool)> {
     let is_partial = is_series || block.text.ends_with(':') || block.text.split(' ').count() < 3;
     let below = candidates[place + 1..].iter().take(3).filter(|next| {
         is_partial
-            && next.size > 1.1 * body_size
+            && next.size > if is_series { 0.95 } else { 1.1 } * body_size
+            && !next.text.ends_with('.')
             && next.text.len() < 170
             && block.bottom - next.top < if is_series { 8.0 } else { 3.0 } * block.size
             && !titles::is_generic(&next.text)
             && !block.text.contains(&next.text)
     });
-    let subtitle = below
-        .rev()
-        .max_by(|one, other| one.size.total_cmp(&other.size));
+    let subtitle = below.max_by_key(|next| (next.size as i64, next.text.len()));
     let text = match subtitle {
         Some(subtitle) => format!("{}: {}", block.text.trim_end_matches(':'), subtitle.text),
         None => block.text.clone(),
     };
+    // A running head may have the word that the cover sets apart.
+    let key = titles::key(&text);
+    let is_fuller = |other: &&&Block| {
+        let other = titles::key(&other.text);
+        other.ends_with(&key) && (key.len() + 1..key.len() + 12).contains(&other.len())
+    };
+    let text = candidates
+        .iter()
+        .find(is_fuller)
+        .map_or(&text, |fuller| &fuller.text);
     let stands_out = block.size > 1.15 * body_size;
-    let title = titles::tidy(&text).filter(|title| stands_out || title.contains(' '))?;
+    let title = titles::tidy(text).filter(|title| stands_out || title.contains(' '))?;
     Some((title, stands_out))
 }
 

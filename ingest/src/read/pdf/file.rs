@@ -14,8 +14,9 @@ use super::syntax::{Lexer, Token};
 use crate::Cause;
 use crate::limits::{PDF_CONTENT_BYTES, PDF_OBJECTS, PDF_PAGES};
 
-/// What a byte of an object's spelling costs of the budget, since objects are kept.
-const OBJECT_BYTE_COST: usize = 16;
+/// What a value costs of the budget to parse and keep, and to look at again.
+const PARSING_COST: usize = 2 * size_of::<Object>();
+const VISIT_COST: usize = 16;
 /// How many objects may wait on another to be parsed, as a stream does on its length.
 const MOST_WAITING: usize = 8;
 
@@ -146,8 +147,7 @@ impl<'a> File<'a> {
 
     pub fn text(&self, dictionary: &Dictionary, key: &[u8]) -> Option<String> {
         let string = self.entry(dictionary, key)?;
-        self.spend(string.as_str().ok()?.len() * OBJECT_BYTE_COST)
-            .ok()?;
+        self.spend(string.as_str().ok()?.len() * VISIT_COST).ok()?;
         pdf_extract::decode_text_string(string).ok()
     }
 
@@ -161,7 +161,7 @@ impl<'a> File<'a> {
             Some(Object::Array(items)) => &items[..],
             other => other.map(std::slice::from_ref).unwrap_or_default(),
         };
-        let is_affordable = self.spend(items.len() * OBJECT_BYTE_COST).is_ok();
+        let is_affordable = self.spend(items.len() * VISIT_COST).is_ok();
         let items = items.iter().take_while(move |_| is_affordable);
         items.map(|item| self.resolve(item).unwrap_or(&Object::Null))
     }
@@ -259,11 +259,11 @@ impl<'a> File<'a> {
         cell.get()?.as_deref()
     }
 
-    fn parse(&self, lexer: &mut Lexer<'_>) -> Option<Object> {
+    pub fn parse(&self, lexer: &mut Lexer<'_>) -> Option<Object> {
         self.spend(0).ok()?;
         let before = lexer.rest.len();
-        let object = lexer.object();
-        let _ = self.spend((before - lexer.rest.len()).saturating_mul(OBJECT_BYTE_COST));
+        let (object, values) = lexer.object();
+        let _ = self.spend(before - lexer.rest.len() + values * PARSING_COST);
         object
     }
 

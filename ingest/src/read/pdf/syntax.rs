@@ -147,10 +147,12 @@ impl<'a> Lexer<'a> {
         Some(number)
     }
 
-    /// Reads an object, short of any stream. It is none if it is malformed or too deep.
-    pub fn object(&mut self) -> Option<Object> {
-        let token = self.next()?;
-        self.object_from(token, PDF_OBJECT_DEPTH, &mut MOST_ITEMS.clone())
+    /// Reads an object, short of any stream, and counts the values in it. It is none if it is
+    /// malformed, too deep or too large.
+    pub fn object(&mut self) -> (Option<Object>, usize) {
+        let (token, mut room) = (self.next(), MOST_ITEMS);
+        let object = token.and_then(|token| self.object_from(token, PDF_OBJECT_DEPTH, &mut room));
+        (object, MOST_ITEMS - room)
     }
 
     fn object_from(&mut self, token: Token<'_>, depth: usize, room: &mut usize) -> Option<Object> {

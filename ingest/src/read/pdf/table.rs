@@ -24,7 +24,7 @@ pub(super) fn read(file: &mut File<'_>) -> Result<(), Cause> {
         let trailer = if lexer.accept(Token::Word(b"xref")) {
             read_section(file, &mut lexer)?;
             let trailer = lexer.accept(Token::Word(b"trailer"));
-            trailer.then(|| lexer.object()).flatten()
+            trailer.then(|| file.parse(&mut lexer)).flatten()
         } else if let Some((_, Object::Stream(stream))) = file.parse_at(offset) {
             read_packed_section(file, &stream)?;
             Some(stream.dict.into())
@@ -99,7 +99,7 @@ fn read_packed_section(file: &mut File<'_>, stream: &Stream) -> Result<(), Cause
 pub(super) fn rebuild(file: &mut File<'_>) -> Result<(), Cause> {
     let bytes = file.bytes;
     for at in memmem::rfind_iter(bytes, b"trailer").take(16) {
-        if let Some(Object::Dictionary(trailer)) = Lexer::new(&bytes[at + 7..]).object() {
+        if let Some(Object::Dictionary(trailer)) = file.parse(&mut Lexer::new(&bytes[at + 7..])) {
             add_older_trailer(file, trailer);
         }
     }
