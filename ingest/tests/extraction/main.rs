@@ -1,7 +1,7 @@
 //! Extraction through its public interface. A list of names stands in for the model.
 
-mod catalogue;
 mod archives;
+mod catalogue;
 mod entities;
 mod mutation;
 mod observables;

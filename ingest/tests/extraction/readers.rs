@@ -164,6 +164,21 @@ fn indicators_after_related_posts_stay_and_a_biography_goes() {
 }
 
 #[test]
+fn prose_around_a_large_table_stays_and_its_cells_stay_apart() {
+    let row =
+        "<tr><td>a.example.com, a host that served it, among others</td><td>192.0.2.1</td></tr>";
+    let page = format!(
+        "<html><article><h1>A kit</h1>It came out in the spring of that year.<br><table>{}</table>",
+        row.repeat(60)
+    );
+    let text = Document::read("a", page.as_bytes()).unwrap().text;
+    assert!(
+        text.contains("in the spring") && text.ends_with("others\t192.0.2.1"),
+        "{text}"
+    );
+}
+
+#[test]
 fn the_content_or_its_type_stands_in_for_an_extension() {
     assert_eq!(
         Document::read("notes", MARKDOWN.as_bytes()).unwrap(),

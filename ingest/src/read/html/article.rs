@@ -38,7 +38,6 @@ pub(super) fn remove_related(page: &Page) {
             r"(?i-u)related|recommended|read-?next|more-stories|(?:recent|popular|latest)[-_]?posts|post-nav|prev-?next|\bcomments\b",
         )
     });
-    static AUTHOR: LazyLock<Regex> = LazyLock::new(|| pattern("(?i-u)author"));
     static HEADING: LazyLock<Regex> = LazyLock::new(|| {
         pattern(concat!(
             r"(?i-u)^\s*(?:(?:related|recent|latest|popular|similar|recommended|more|other|featured|trending) ",
@@ -53,9 +52,7 @@ pub(super) fn remove_related(page: &Page) {
         if node.is_text() && HEADING.is_match(&node.text()) {
             remove_section(node);
         } else if is_one_of(&node, &["div", "section", "ul", "ol", "p"])
-            && (is_marked(&node, &NAME)
-                || is_marked(&node, &AUTHOR)
-                    && node.normalized_char_count() < LONGEST_TAIL.min(page_length / 8))
+            && (is_marked(&node, &NAME) || is_biography(&node))
             && node.normalized_char_count() * 2 < page_length
             && !holds_title(&node)
             && !has_indicator(&text_of(node))
@@ -63,6 +60,14 @@ pub(super) fn remove_related(page: &Page) {
             node.remove_from_parent();
         }
     }
+}
+
+/// Whether `node` is a few words on an author, beside a portrait.
+fn is_biography(node: &NodeRef<'_>) -> bool {
+    static NAME: LazyLock<Regex> = LazyLock::new(|| pattern("(?i-u)author"));
+    is_marked(node, &NAME)
+        && node.normalized_char_count() < LONGEST_TAIL
+        && node.descendants_it().any(|inner| inner.has_name("img"))
 }
 
 /// Removes the heading whose text is `words`, and what lies under it.
@@ -100,19 +105,19 @@ fn has_indicator(text: &str) -> bool {
 /// drops tables of indicators for their lack of prose.
 pub(super) fn around(page: &Page, core: &str) -> Option<String> {
     let is_shown = |node: &NodeRef<'_>| node.parent().is_some_and(|up| !up.has_name("script"));
-    let texts = walk(page.root()).map(|(node, _)| node);
+    let texts = walk(page.body()?).map(|(node, _)| node);
     let mut texts: Vec<_> = texts
         .filter(|node| node.is_text() && is_shown(node))
         .collect();
     texts.sort_by_cached_key(|node| std::cmp::Reverse(node.normalized_char_count()));
     let anchor = texts
         .iter()
-        .take(8)
+        .take(200)
         .find(|&&node| core.contains(&text_of(node)))?;
     let ancestors = anchor.ancestors(None);
-    let mut containers = ancestors.iter().take_while(|node| !node.has_name("html"));
-    let container =
-        containers.find(|node| is_one_of(node, &["article", "main"]) || holds_title(node))?;
+    let is_container =
+        |node: &&NodeRef<'_>| is_one_of(node, &["article", "main", "body"]) || holds_title(node);
+    let container = ancestors.iter().find(is_container)?;
 
     let known: FxHashSet<_> = core.lines().collect();
     let path: FxHashSet<_> = ancestors.iter().map(|node| node.id).collect();
@@ -125,21 +130,40 @@ pub(super) fn around(page: &Page, core: &str) -> Option<String> {
         }
     }
     // Bylines, buttons and teasers gather at the two ends, and are short. Where nothing smaller
-    // than the page holds the article, so do long notices.
+    // than the page holds the article, so does a long notice or two.
     let whole = text_of(*container);
-    let longest_stray = if container.has_name("body") {
-        usize::MAX
-    } else {
-        LONG_LINE
-    };
+    let strays = whole
+        .lines()
+        .filter(|line| is_sentence(line) && !known.contains(line));
+    let takes_strays =
+        !container.has_name("body") || strays.map(str::len).sum::<usize>() > LONGEST_TAIL;
     let is_content = |line: &&str| {
         known.contains(line)
-            || line.len() > longest_stray
+            || takes_strays && line.len() > LONG_LINE
             || line.contains('\t')
             || has_indicator(line)
     };
     let lines: Vec<_> = whole.lines().collect();
-    Some(lines[lines.iter().position(is_content)?..=lines.iter().rposition(is_content)?].join("\n"))
+    // A summary may stand between the heading and the first paragraph.
+    let heading = container
+        .descendants_it()
+        .find(|node| node.has_name("h1"))
+        .map(text_of);
+    let heading = lines
+        .iter()
+        .position(|&line| Some(line) == heading.as_deref());
+    let opens = |&index: &usize| {
+        is_content(&lines[index])
+            || takes_strays && Some(index) > heading && is_sentence(lines[index])
+    };
+    Some(lines[(0..lines.len()).find(opens)?..=lines.iter().rposition(is_content)?].join("\n"))
+}
+
+fn is_sentence(line: &str) -> bool {
+    line.split(' ')
+        .filter(|word| word.starts_with(char::is_lowercase))
+        .count()
+        >= 6
 }
 
 fn is_aside(node: &NodeRef<'_>, known: &FxHashSet<&str>) -> bool {
@@ -159,12 +183,11 @@ fn is_aside(node: &NodeRef<'_>, known: &FxHashSet<&str>) -> bool {
         node.descendants_it()
             .any(|inner| is_one_of(&inner, &["table", "pre"]))
     };
-    let has_line = |is_kept: &dyn Fn(&str) -> bool| text_of(*node).lines().any(is_kept);
-    if is_one_of(node, &["aside", "footer", "form", "article"]) || is_named() && !is_data() {
-        !has_line(&|line| known.contains(line) && (line.len() > LONG_LINE || has_indicator(line)))
-    } else {
-        is_links() && !has_line(&|line| known.contains(line) || has_indicator(line))
-    }
+    let is_suspect = is_one_of(node, &["aside", "footer", "form", "article"])
+        || is_named() && !is_data()
+        || is_links() && !has_indicator(&node.text());
+    let is_core = |line: &str| known.contains(line) && (line.len() > 10 || has_indicator(line));
+    is_suspect && !text_of(*node).lines().any(is_core)
 }
 
 /// `text` without the lines that a blog puts around every post.

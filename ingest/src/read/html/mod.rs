@@ -49,7 +49,7 @@ pub(super) fn read(markup: &str) -> Result<Document, Cause> {
                 .published_time
                 .as_deref()
                 .and_then(dates::first_date);
-            let core = text_of(parse(&article.content)?.root());
+            let core = text_of(parse(&with_table(&article.content))?.root());
             let whole =
                 article::around(&page, &core).filter(|whole| whole.len() * 10 > core.len() * 9);
             found = Some(article::without_trimmings(&whole.unwrap_or(core)));
@@ -65,6 +65,15 @@ pub(super) fn read(markup: &str) -> Result<Document, Cause> {
         tlp,
         warnings: Vec::new(),
     }))
+}
+
+/// Rows parse as rows only in a table, which Readability leaves behind when it picks a part of one.
+fn with_table(markup: &str) -> String {
+    let first_row = markup
+        .find("<tr")
+        .filter(|&at| !markup[..at].contains("<table"));
+    let (before, rows) = markup.split_at(first_row.unwrap_or(markup.len()));
+    format!("{before}{}{rows}", first_row.map_or("", |_| "<table>"))
 }
 
 /// The page's marking, which may be in a banner, a footer, a badge or its metadata.
