@@ -120,25 +120,6 @@ impl Analysis {
 }
 
 impl Snapshot {
-    /// The name of the actor for whom there is most to predict: the one whose malware has hit the
-    /// most targets that the actor is not known to attack.
-    pub fn actor_to_predict(&self) -> Result<Option<String>> {
-        self.actor_to_predict_within(&Filter::default())
-    }
-
-    pub(crate) fn actor_to_predict_within(&self, filter: &Filter) -> Result<Option<String>> {
-        let mut conditions = [filter.conditions("f"), filter.conditions("g")].concat();
-        conditions.push("NOT (a)-[:hasTargetedField]->(t)".to_owned());
-        let query = format!(
-            "MATCH (a:ThreatActor)-[f:hasAssociatedMalware]->()-[g:hasTargetedField]->(t)
-             WHERE {}
-             WITH a, count(DISTINCT t) AS targets
-             RETURN a.name ORDER BY targets DESC, a.name LIMIT 1",
-            conditions.join(" AND ")
-        );
-        self.query(&query).params(filter.parameters()).fetch_first()
-    }
-
     /// The name that the graph has for an actor, given that name or an alias in any spelling.
     pub fn actor_named(&self, name: &str) -> Result<Option<String>> {
         match self.entity_named(name, Some("ThreatActor")) {

@@ -5,16 +5,16 @@ use std::fmt::{Display, Write as _};
 use std::io::{self, Write as _};
 
 pub use quipu::insight::is_active;
-use unicode_width::UnicodeWidthStr;
 
-use crate::output::{Screen, screen_size, wrap};
+use crate::output::Screen;
 
 /// The text with each active character but line ends and tabs written as `\u001b`.
 pub fn inert(text: &str) -> Cow<'_, str> {
     let must_escape = |(at, c): (usize, char)| {
         is_active(c) && !matches!(c, '\n' | '\t') && !text[at..].starts_with("\r\n")
     };
-    if !text.char_indices().any(must_escape) {
+    let is_printable = |byte| matches!(byte, b' '..=b'~');
+    if text.bytes().all(is_printable) || !text.char_indices().any(must_escape) {
         return Cow::Borrowed(text);
     }
     let mut escaped = String::with_capacity(text.len() + 8);
@@ -47,27 +47,6 @@ pub fn error(message: impl Display) {
 /// Prints text on stdout, and a line end after it.
 pub fn print(text: impl Display) -> io::Result<()> {
     Screen.write_all(inert(&format!("{text}\n")).as_bytes())
-}
-
-/// Prints one line on stdout, in bold where that shows.
-pub fn heading(text: impl Display) -> io::Result<()> {
-    let line = console::style(one_line(&text.to_string())).bold();
-    Screen.write_all(format!("{line}\n").as_bytes())
-}
-
-/// Prints text after a lead, and on a terminal wraps it to stay clear of the lead. Its own line
-/// ends become spaces, so that it cannot pass for a line of ours.
-pub fn paragraph(lead: &str, text: &str) -> io::Result<()> {
-    const NARROWEST: usize = 20;
-    let (text, indent) = (one_line(text), lead.width());
-    let room = screen_size().map(|(_, columns)| columns.saturating_sub(indent).max(NARROWEST));
-    let lines = wrap(&text, room.unwrap_or(usize::MAX), usize::MAX);
-    print(format!("{lead}{}", lines.join(&format!("\n{:indent$}", ""))).trim_end())
-}
-
-/// The text as one inert line.
-pub fn one_line(text: &str) -> String {
-    inert(&text.split_whitespace().collect::<Vec<_>>().join(" ")).into_owned()
 }
 
 /// A number with its noun: `1 report`, `2 reports`.

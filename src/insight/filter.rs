@@ -3,9 +3,11 @@
 use std::str::FromStr;
 
 use jiff::{Span, Timestamp, tz::Offset};
+use quipu_engine::Direction;
 
+use super::reader::Reader;
 use super::{Date, Support};
-use crate::{Parameters, Value};
+use crate::{Parameters, Snapshot, Value};
 
 /// Bounds on facts. The default has none, and a fact that lacks a bounded property is left out.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
@@ -43,6 +45,22 @@ impl Filter {
         fact.last_seen >= self.since
             && fact.confidence >= self.min_confidence
             && self.until.is_none_or(is_early)
+    }
+
+    /// The graph without the facts that are out of bounds.
+    pub(crate) fn apply(&self, snapshot: &Snapshot) -> crate::Result<Snapshot> {
+        if *self == Self::default() {
+            return Ok(snapshot.clone());
+        }
+        let (reader, mut outside) = (Reader::new(snapshot)?, Vec::new());
+        for edge_type in reader.fact_types_but(&[]) {
+            let csr = reader.graph.adjacency(edge_type, Direction::Out).csr()?;
+            for edge in (0..csr.targets().len()).map(|slot| csr.edge(slot)) {
+                outside.extend((!self.admits(&reader.support(edge)?)).then_some(edge));
+            }
+        }
+        let graph = reader.graph.without_edges(outside);
+        Ok(Snapshot::new(snapshot.database.clone(), graph.into()))
     }
 
     /// The values of the parameters that the conditions and options name.

@@ -25,6 +25,7 @@ pub struct Reader<'a> {
     /// Every label but those of the evidence.
     pub entity_labels: Vec<LabelId>,
     fact_types: Vec<TypeId>,
+    support_keys: [Option<KeyId>; 5],
 }
 
 /// One statement, seen from one of its entities.
@@ -59,6 +60,14 @@ impl<'a> Reader<'a> {
             graph,
             entity_labels: catalog.labels().filter(is_entity).collect(),
             fact_types: catalog.types().filter(is_fact).collect(),
+            support_keys: [
+                "confidence",
+                "reports",
+                "imports",
+                "first_seen",
+                "last_seen",
+            ]
+            .map(|name| catalog.key(name)),
             ontology,
         })
     }
@@ -205,17 +214,17 @@ impl<'a> Reader<'a> {
     }
 
     pub fn support(&self, edge: Edge) -> Result<Support> {
-        let get = |property| {
-            let key = self.graph.catalog().key(property);
+        let get = |key: Option<KeyId>| {
             let value = key.map(|key| self.graph.edge_property(edge, key));
             value.transpose().map(Option::unwrap_or_default)
         };
+        let [confidence, reports, imports, first_seen, last_seen] = self.support_keys;
         Ok(Support {
-            confidence: get("confidence")?.as_float(),
-            reports: get("reports")?.as_int().map_or(0, i64::unsigned_abs),
-            imports: texts(get("imports")?),
-            first_seen: date(get("first_seen")?),
-            last_seen: date(get("last_seen")?),
+            confidence: get(confidence)?.as_float(),
+            reports: get(reports)?.as_int().map_or(0, i64::unsigned_abs),
+            imports: texts(get(imports)?),
+            first_seen: date(get(first_seen)?),
+            last_seen: date(get(last_seen)?),
         })
     }
 

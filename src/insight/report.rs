@@ -1,9 +1,10 @@
 //! Running the standard analyses.
 
+use quipu_engine::{Direction, Node};
 use serde::{Serialize, Serializer};
 
 use super::Filter;
-use super::reader::ACTOR;
+use super::reader::{ACTOR, Reader};
 use crate::{Analysis, Cancel, Parameters, Result, Rows, Snapshot, Value};
 
 /// What a report covers.
@@ -81,7 +82,7 @@ impl Snapshot {
         let actor = match &options.actor {
             Some(name) => Some(self.entity_named(name, Some(ACTOR))?.name),
             None if options.analyses.iter().any(predicts) => {
-                self.actor_to_predict_within(&options.filter)?
+                options.filter.apply(self)?.actor_to_predict()?
             }
             None => None,
         };
@@ -102,5 +103,44 @@ impl Snapshot {
             })
         };
         options.analyses.iter().map(finding).collect()
+    }
+
+    /// The name of the actor for whom there is most to predict: the one whose malware has hit the
+    /// most targets that the actor is not known to attack.
+    pub fn actor_to_predict(&self) -> Result<Option<String>> {
+        let (reader, graph) = (Reader::new(self)?, &self.graph);
+        let forwards = |name| {
+            let found = graph.catalog().edge_type(name);
+            found
+                .map(|(id, _)| graph.adjacency(id, Direction::Out).csr())
+                .transpose()
+        };
+        let (Some(uses), Some(attacks)) = (
+            forwards("hasAssociatedMalware")?,
+            forwards("hasTargetedField")?,
+        ) else {
+            return Ok(None);
+        };
+        // For each target, the last actor that it was counted for.
+        let mut counted_for = vec![Node::MAX; graph.node_bound() as usize];
+        let mut counts = Vec::new();
+        for actor in reader.labelled(&[ACTOR])? {
+            let mut count_new = |attacker: Node| {
+                let targets = attacks.neighbours(attacker).iter();
+                let earlier = targets
+                    .map(|&target| std::mem::replace(&mut counted_for[target as usize], actor));
+                earlier.filter(|&earlier| earlier != actor).count()
+            };
+            count_new(actor);
+            let new: usize = uses
+                .neighbours(actor)
+                .iter()
+                .map(|&malware| count_new(malware))
+                .sum();
+            counts.extend((new > 0).then_some((actor, new as f64)));
+        }
+        Ok(reader
+            .names(reader.best(counts, 1)?.into_iter().map(|best| best.0))?
+            .pop())
     }
 }

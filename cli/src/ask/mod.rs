@@ -9,7 +9,7 @@ mod why;
 
 use anyhow::Result;
 use clap::Subcommand;
-use quipu::insight::Source;
+use quipu::insight::{Source, SourceKind};
 use quipu::{Cancel, Snapshot, Value};
 
 use self::options::FormatArg;
@@ -144,6 +144,15 @@ fn score_cell(score: f64, format: Format) -> Value {
     match format {
         Format::Table => Value::Float((score * 1e3).round() / 1e3),
         _ => Value::Float(score),
+    }
+}
+
+/// A report's day, or the sort of any other source.
+fn dated(source: &Source) -> String {
+    match (source.kind, source.published) {
+        (SourceKind::Import, _) => "import".to_owned(),
+        (SourceKind::Analyst, _) => "analyst".to_owned(),
+        (_, day) => day.map_or("undated".to_owned(), |day| day.to_string()),
     }
 }
 

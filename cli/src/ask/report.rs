@@ -10,7 +10,7 @@ use quipu::knowledge::Tlp;
 
 use super::Asker;
 use super::options::{FilterArgs, FormatArg, one_of};
-use crate::output::{Format, Printer, print_json};
+use crate::output::{Format, Printer, Sheet, print_json};
 use crate::terminal::{self, counted};
 
 #[derive(Args)]
@@ -70,7 +70,7 @@ pub fn run(args: ReportArgs, asker: &Asker) -> Result<()> {
 
 fn print_finding(finding: &Finding, format: Format) -> std::io::Result<()> {
     if format == Format::Table {
-        terminal::heading(finding.title)?;
+        Sheet::print(|sheet| sheet.heading(finding.title))?;
         let query = finding.query_with_params().replace('\n', "\n    ");
         terminal::print(format_args!("\n    {query}\n"))?;
         if finding.rows.iter().len() == 0 {

@@ -8,9 +8,9 @@ use quipu::Value;
 use quipu::insight::{Profile, Related};
 
 use super::options::FormatArg;
-use super::{Asker, abridged, cell, list_cell, marked};
-use crate::output::{Format, Printer, print_json};
-use crate::terminal::{self, counted};
+use super::{Asker, abridged, cell, dated, list_cell, marked};
+use crate::output::{Format, Printer, Sheet, print_json};
+use crate::terminal::counted;
 
 /// The width of the column of headings.
 const MARGIN: usize = 16;
@@ -36,9 +36,13 @@ pub struct ShowArgs {
 pub fn run(args: ShowArgs, asker: &Asker) -> Result<()> {
     let entity = asker.graph.entity_named(&args.name.join(" "), None)?;
     let profile = asker.graph.profile(&entity)?;
+    let limit = if args.all {
+        usize::MAX
+    } else {
+        args.limit.max(1)
+    };
     match asker.format(&args.format) {
-        Format::Table if args.all => print(&profile, usize::MAX)?,
-        Format::Table => print(&profile, args.limit.max(1))?,
+        Format::Table => Sheet::print(|sheet| print(sheet, &profile, limit))?,
         Format::Csv => print_csv(&profile)?,
         Format::Json => print_json(&[profile])?,
         Format::Jsonl => print_json(&profile)?,
@@ -46,29 +50,29 @@ pub fn run(args: ShowArgs, asker: &Asker) -> Result<()> {
     Ok(())
 }
 
-fn print(profile: &Profile, limit: usize) -> io::Result<()> {
+fn print(sheet: &mut Sheet, profile: &Profile, limit: usize) -> io::Result<()> {
     let entity = &profile.entity;
     let id = profile
         .external_id
         .as_ref()
         .filter(|id| **id != entity.name);
     let id = id.map(|id| format!(", {id}")).unwrap_or_default();
-    terminal::heading(format_args!("{entity} ({}{id})", entity.label))?;
+    sheet.heading(format_args!("{entity} ({}{id})", entity.label))?;
     if let Some(description) = &profile.description {
         match description.char_indices().nth(DESCRIPTION_CHARS) {
             Some((end, _)) if limit < usize::MAX => {
-                terminal::paragraph("", &format!("{}…", &description[..end]))?;
+                sheet.paragraph("", &format!("{}…", &description[..end]))?;
             }
-            _ => terminal::paragraph("", description)?,
+            _ => sheet.paragraph("", description)?,
         }
     }
-    terminal::print("")?;
+    sheet.gap()?;
 
-    let list = |heading: &str, items: &[String]| {
+    let mut list = |heading: &str, items: &[String]| {
         let lead = format!("{:MARGIN$} ", format!("{heading} ({})", items.len()));
         match items {
             [] => Ok(()),
-            _ => terminal::paragraph(&lead, &abridged(items, limit)),
+            _ => sheet.paragraph(&lead, &abridged(items, limit)),
         }
     };
     list("Aliases", &profile.aliases)?;
@@ -81,18 +85,18 @@ fn print(profile: &Profile, limit: usize) -> io::Result<()> {
         &profile.imports.iter().map(marked).collect::<Vec<_>>(),
     )?;
     if profile.sections.is_empty() {
-        terminal::print("No facts.")?;
+        sheet.line("No facts.")?;
     }
-    print_timeline(profile, limit)?;
+    print_timeline(sheet, profile, limit)?;
 
     if !profile.similar.is_empty() {
-        terminal::print("")?;
-        terminal::heading("Similar")?;
+        sheet.gap()?;
+        sheet.heading("Similar")?;
     }
     for similar in &profile.similar {
         let shared = abridged(&similar.shared, EXAMPLES.min(limit));
         let lead = format!("  {:.2}  ", similar.score);
-        terminal::paragraph(&lead, &format!("{}: shares {shared}", similar.entity))?;
+        sheet.paragraph(&lead, &format!("{}: shares {shared}", similar.entity))?;
     }
     Ok(())
 }
@@ -105,7 +109,7 @@ fn with_count(fact: &Related) -> String {
     }
 }
 
-fn print_timeline(profile: &Profile, limit: usize) -> io::Result<()> {
+fn print_timeline(sheet: &mut Sheet, profile: &Profile, limit: usize) -> io::Result<()> {
     let all = &profile.timeline;
     if all.is_empty() {
         return Ok(());
@@ -117,20 +121,17 @@ fn print_timeline(profile: &Profile, limit: usize) -> io::Result<()> {
     shown.sort_unstable();
     let part = (shown.len() < all.len()).then(|| format!("{} of ", shown.len()));
     let (part, reports) = (part.unwrap_or_default(), counted(all.len(), "report"));
-    terminal::print("")?;
-    terminal::heading(format_args!("Timeline ({part}{reports})"))?;
+    sheet.gap()?;
+    sheet.heading(format_args!("Timeline ({part}{reports})"))?;
     for event in shown.into_iter().map(|index| &all[index]) {
-        let day = event
-            .report
-            .published
-            .map_or("undated".to_owned(), |day| day.to_string());
-        terminal::paragraph(&format!("  {day:10}  "), &marked(&event.report))?;
+        let day = dated(&event.report);
+        sheet.paragraph(&format!("  {day:10}  "), &marked(&event.report))?;
         if !event.new.is_empty() {
             let names = abridged(
                 &event.new,
                 if limit < usize::MAX { EXAMPLES } else { limit },
             );
-            terminal::paragraph(&format!("{:14}+ ", ""), &names)?;
+            sheet.paragraph(&format!("{:14}+ ", ""), &names)?;
         }
     }
     Ok(())

@@ -9,9 +9,13 @@ use quipu::Value;
 use quipu::insight::{BlocklistOptions, Lookup, OBSERVABLES, read_values};
 
 use super::options::{FilterArgs, FormatArg};
-use super::{Asker, abridged, cell, list_cell, marked, score_cell};
-use crate::output::{Format, Printer};
+use super::{Asker, abridged, cell, dated, list_cell, marked, score_cell};
+use crate::output::{Format, Printer, Sheet};
 use crate::terminal::{self, counted};
+
+/// The most names in a line, and the most sources of a value, on the screen.
+const NAMED: usize = 10;
+const SOURCES: usize = 5;
 
 #[derive(Args)]
 pub struct Values {
@@ -50,34 +54,9 @@ pub fn lookup(args: LookupArgs, asker: &Asker) -> Result<()> {
     let mut answers = asker.graph.lookup(args.values.read(asker)?)?;
     answers.retain(|answer| answer.found || !args.found);
     let format = asker.format(&args.format);
-    let sources = |answer: &Lookup| {
-        list_cell(
-            &answer.sources.iter().map(marked).collect::<Vec<_>>(),
-            format,
-        )
-    };
     if format == Format::Table {
-        let columns = ["value", "is", "indicates", "actors", "last_seen", "sources"];
-        return Ok(Printer::print_records(
-            format,
-            columns,
-            &answers,
-            |answer| {
-                let is = match (&answer.label, &answer.name) {
-                    _ if !answer.found => "not found".to_owned(),
-                    (Some(label), Some(name)) if *name != answer.value => format!("{label} {name}"),
-                    (label, _) => label.clone().unwrap_or_default(),
-                };
-                [
-                    answer.value.as_str().into(),
-                    is.into(),
-                    list_cell(&answer.indicates, format),
-                    list_cell(&answer.actors, format),
-                    cell(answer.last_seen),
-                    sources(answer),
-                ]
-            },
-        )?);
+        let print_all = |sheet: &mut Sheet| answers.iter().try_for_each(|one| print(sheet, one));
+        return Ok(Sheet::print(print_all)?);
     }
     let columns = [
         "value",
@@ -104,10 +83,41 @@ pub fn lookup(args: LookupArgs, asker: &Asker) -> Result<()> {
                 list_cell(&answer.actors, format),
                 cell(answer.first_seen),
                 cell(answer.last_seen),
-                sources(answer),
+                list_cell(
+                    &answer.sources.iter().map(marked).collect::<Vec<_>>(),
+                    format,
+                ),
             ]
         },
     )?)
+}
+
+fn print(sheet: &mut Sheet, answer: &Lookup) -> io::Result<()> {
+    let value = &answer.value;
+    match (&answer.label, &answer.name) {
+        (Some(label), Some(name)) if answer.found => {
+            sheet.heading(format_args!("{value}: {label} {name}"))?
+        }
+        _ => return sheet.line(&format!("{value}: not found")),
+    }
+    for (lead, names) in [
+        ("  indicates   ", &answer.indicates),
+        ("  actors      ", &answer.actors),
+    ] {
+        if !names.is_empty() {
+            sheet.paragraph(lead, &abridged(names, NAMED))?;
+        }
+    }
+    for source in answer.sources.iter().take(SOURCES) {
+        sheet.paragraph(&format!("  {:10}  ", dated(source)), &marked(source))?;
+    }
+    match answer.sources.len().saturating_sub(SOURCES) {
+        0 => Ok(()),
+        more => sheet.paragraph(
+            &" ".repeat(14),
+            &format!("and {more} more, which `why` quotes"),
+        ),
+    }
 }
 
 #[derive(Args)]
@@ -122,7 +132,6 @@ pub struct OverlapArgs {
 }
 
 pub fn overlap(args: OverlapArgs, asker: &Asker) -> Result<()> {
-    const NAMED: usize = 10;
     let overlap = asker.graph.overlap(args.values.read(asker)?, args.limit)?;
     if !overlap.unmatched.is_empty() {
         let unmatched = abridged(&overlap.unmatched, NAMED);
@@ -178,7 +187,7 @@ pub fn blocklist(args: BlocklistArgs, asker: &Asker) -> Result<()> {
     })?;
     if args.plain {
         let mut values = list.indicators.iter();
-        values.try_for_each(|indicator| terminal::print(terminal::one_line(&indicator.value)))?;
+        Sheet::print(|sheet| values.try_for_each(|indicator| sheet.line(&indicator.value)))?;
     } else {
         let format = asker.format(&args.format);
         let columns = ["value", "label", "indicates", "sources", "last_seen", "tlp"];

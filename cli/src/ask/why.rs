@@ -5,13 +5,13 @@ use std::io;
 use anyhow::{Result, bail};
 use clap::Args;
 use quipu::Snapshot;
-use quipu::insight::{Entity, Fact, Quote, SourceKind};
+use quipu::insight::{Entity, Fact, Quote};
 use serde::Serialize;
 
 use super::options::FormatArg;
-use super::{Asker, abridged, cell, marked};
-use crate::output::{Format, Printer};
-use crate::terminal::{self, counted};
+use super::{Asker, abridged, cell, dated, marked};
+use crate::output::{Format, Printer, Sheet};
+use crate::terminal::counted;
 
 /// The most entities that are named as lying between two that have no fact.
 const GO_BETWEENS: usize = 8;
@@ -92,29 +92,31 @@ fn print_facts(facts: &[Fact], format: Format) -> io::Result<()> {
         });
         return print_lines(&lines.collect::<Vec<_>>(), format);
     }
-    for (index, fact) in facts.iter().enumerate() {
-        if index > 0 {
-            terminal::print("")?;
+    Sheet::print(|sheet| {
+        for (index, fact) in facts.iter().enumerate() {
+            if index > 0 {
+                sheet.gap()?;
+            }
+            sheet.heading(format_args!(
+                "{} -[{}]-> {}",
+                fact.subject, fact.relation, fact.object
+            ))?;
+            let support = &fact.support;
+            let days = support.first_seen.zip(support.last_seen);
+            let parts = [
+                (support.reports > 0).then(|| counted(support.reports, "report")),
+                (!support.imports.is_empty()).then(|| counted(support.imports.len(), "import")),
+                days.filter(|days| days.0 < days.1)
+                    .map(|(first, last)| format!("{first} to {last}")),
+                support
+                    .confidence
+                    .map(|confidence| format!("confidence {confidence:.2}")),
+            ];
+            sheet.line(&parts.into_iter().flatten().collect::<Vec<_>>().join(", "))?;
+            print_quotes(sheet, &fact.sources)?;
         }
-        terminal::heading(format_args!(
-            "{} -[{}]-> {}",
-            fact.subject, fact.relation, fact.object
-        ))?;
-        let support = &fact.support;
-        let days = support.first_seen.zip(support.last_seen);
-        let parts = [
-            (support.reports > 0).then(|| counted(support.reports, "report")),
-            (!support.imports.is_empty()).then(|| counted(support.imports.len(), "import")),
-            days.filter(|days| days.0 < days.1)
-                .map(|(first, last)| format!("{first} to {last}")),
-            support
-                .confidence
-                .map(|confidence| format!("confidence {confidence:.2}")),
-        ];
-        terminal::print(parts.into_iter().flatten().collect::<Vec<_>>().join(", "))?;
-        print_quotes(&fact.sources)?;
-    }
-    Ok(())
+        Ok(())
+    })
 }
 
 fn print_sightings(sightings: &[(&Entity, Vec<Quote>)], format: Format) -> io::Result<()> {
@@ -129,33 +131,30 @@ fn print_sightings(sightings: &[(&Entity, Vec<Quote>)], format: Format) -> io::R
         });
         return print_lines(&lines.collect::<Vec<_>>(), format);
     }
-    for (index, (entity, quotes)) in sightings.iter().enumerate() {
-        if index > 0 {
-            terminal::print("")?;
+    Sheet::print(|sheet| {
+        for (index, (entity, quotes)) in sightings.iter().enumerate() {
+            if index > 0 {
+                sheet.gap()?;
+            }
+            let sources = counted(quotes.len(), "source");
+            sheet.heading(format_args!(
+                "{entity} ({}) is named in {sources}",
+                entity.label
+            ))?;
+            print_quotes(sheet, quotes)?;
         }
-        let sources = counted(quotes.len(), "source");
-        terminal::heading(format_args!(
-            "{entity} ({}) is named in {sources}",
-            entity.label
-        ))?;
-        print_quotes(quotes)?;
-    }
-    Ok(())
+        Ok(())
+    })
 }
 
 /// Prints each source once, with its sentences under it.
-fn print_quotes(quotes: &[Quote]) -> io::Result<()> {
+fn print_quotes(sheet: &mut Sheet, quotes: &[Quote]) -> io::Result<()> {
     for of_one in quotes.chunk_by(|a, b| a.source == b.source) {
         let source = &of_one[0].source;
-        let day = match (source.kind, source.published) {
-            (SourceKind::Import, _) => "import".to_owned(),
-            (SourceKind::Analyst, _) => "analyst".to_owned(),
-            (_, day) => day.map_or("undated".to_owned(), |day| day.to_string()),
-        };
-        terminal::print("")?;
-        terminal::paragraph(&format!("{day:10}  "), &marked(source))?;
+        sheet.gap()?;
+        sheet.paragraph(&format!("{:10}  ", dated(source)), &marked(source))?;
         if let Some(path) = &source.source {
-            terminal::paragraph(&" ".repeat(12), path)?;
+            sheet.paragraph(&" ".repeat(12), path)?;
         }
         for quote in of_one {
             if let Some(sentence) = &quote.sentence {
@@ -163,7 +162,7 @@ fn print_quotes(quotes: &[Quote]) -> io::Result<()> {
                     .page
                     .map(|page| format!("page {page}"))
                     .unwrap_or_default();
-                terminal::paragraph(&format!("{page:>10}  │ "), sentence)?;
+                sheet.paragraph(&format!("{page:>10}  │ "), sentence)?;
             }
         }
     }

@@ -2,6 +2,7 @@
 
 mod json;
 mod screen;
+mod sheet;
 mod table;
 
 use std::borrow::Cow;
@@ -14,8 +15,8 @@ use serde::Serialize;
 use crate::terminal::inert;
 pub use json::write_json;
 pub use screen::{Screen, paged, screen_size};
+pub use sheet::Sheet;
 use table::Table;
-pub use table::wrap;
 
 /// How rows are printed.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, ValueEnum)]

@@ -3,6 +3,7 @@
 use anyhow::Result;
 use quipu::Ontology;
 
+use crate::output::Sheet;
 use crate::query::Session;
 use crate::terminal;
 
@@ -20,7 +21,7 @@ pub fn print(session: &Session) -> Result<()> {
     let line = |name: &str, count: u64, detail: &str| {
         terminal::print(format!("  {name:width$} {count:>9}  {detail}").trim_end())
     };
-    terminal::heading("Labels")?;
+    terminal::print("Labels")?;
     for (label, count) in &census.labels {
         let entity = ontology
             .as_ref()
@@ -31,7 +32,7 @@ pub fn print(session: &Session) -> Result<()> {
             entity.map_or("", |entity| &entity.description),
         )?;
     }
-    terminal::heading("Relationship types")?;
+    terminal::print("Relationship types")?;
     for (name, count) in &census.types {
         line(
             name,
@@ -42,10 +43,12 @@ pub fn print(session: &Session) -> Result<()> {
                 .unwrap_or_default(),
         )?;
     }
-    terminal::heading("Properties")?;
+    terminal::print("Properties")?;
     let keys = "CALL db.propertyKeys() YIELD propertyKey RETURN propertyKey ORDER BY propertyKey";
     let keys: Vec<String> = snapshot.query(keys).fetch()?;
-    Ok(terminal::paragraph("  ", &keys.join(", "))?)
+    Ok(Sheet::print(|sheet| {
+        sheet.paragraph("  ", &keys.join(", "))
+    })?)
 }
 
 fn describe_relation(ontology: &Ontology, name: &str) -> Option<String> {

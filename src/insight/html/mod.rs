@@ -31,7 +31,8 @@ const COUNTED: [(&str, &str); 5] = [
 pub struct HtmlReport {
     /// The whole page.
     pub html: String,
-    /// The strictest marking among the evidence that it rests on, which the page shows.
+    /// The strictest marking among the evidence that it rests on, which the page shows, if that
+    /// limits sharing.
     pub tlp: Option<Tlp>,
     /// What the TLP level left out. The page does not tell.
     pub withheld: Withheld,
@@ -47,13 +48,15 @@ impl Snapshot {
         for node in reader.labelled(&["Report", "Import", "ImportedEntity", "Statement"])? {
             tlp = tlp.max(reader.marking(node)?.min(Some(max_tlp)));
         }
+        // `CLEAR` would speak for the unmarked evidence too.
+        let tlp = tlp.filter(|&tlp| tlp > Tlp::Clear);
         let count = |(label, plural)| Ok((reader.labelled(&[label])?.len(), plural));
         let page = Page {
             tlp,
             filter: options.filter,
             counts: COUNTED.into_iter().map(count).collect::<Result<_>>()?,
             findings: permitted.report(options)?,
-            picture: Picture::read(&permitted, &options.filter)?,
+            picture: Picture::read(&options.filter.apply(&permitted)?)?,
         };
         Ok(HtmlReport {
             html: page.to_string(),

@@ -6,8 +6,8 @@ use std::fmt::{self, Display};
 use quipu_engine::{Direction, Node};
 
 use super::{Text, class_of};
+use crate::insight::Entity;
 use crate::insight::reader::{ACTOR, Reader};
-use crate::insight::{Entity, Filter};
 use crate::{Result, Snapshot};
 
 const ACTORS: usize = 12;
@@ -38,29 +38,24 @@ struct Mark {
 }
 
 impl Picture {
-    pub fn read(snapshot: &Snapshot, filter: &Filter) -> Result<Self> {
+    pub fn read(snapshot: &Snapshot) -> Result<Self> {
         let reader = Reader::new(snapshot)?;
-        // Each entity at the end of an actor's admitted facts, with the number of their reports.
+        // Each entity at the end of an actor's facts, with the number of their reports.
         let facts = |actor, relation| {
-            let mut admitted = Vec::new();
+            let mut facts = BTreeMap::new();
             for (node, edge) in reader.linked(actor, relation, Direction::Out)?.iter() {
-                let support = reader.support(edge)?;
-                admitted.extend(filter.admits(&support).then_some((node, support.reports)));
+                facts.insert(node, reader.support(edge)?.reports);
             }
-            admitted.dedup_by_key(|fact| fact.0);
-            Ok::<_, crate::Error>(admitted)
+            Ok(facts)
         };
         let mut busy = Vec::new();
         for actor in reader.labelled(&[ACTOR])? {
             let mut count = 0;
             for (relation, ..) in SIDES {
-                count += match *filter == Filter::default() {
-                    true => reader
-                        .linked(actor, relation, Direction::Out)?
-                        .nodes()
-                        .len(),
-                    false => facts(actor, relation)?.len(),
-                };
+                count += reader
+                    .linked(actor, relation, Direction::Out)?
+                    .nodes()
+                    .len();
             }
             busy.extend((count > 0).then_some((actor, count as f64)));
         }
@@ -84,8 +79,8 @@ impl Picture {
             let all: Vec<_> = all.collect::<Result<_>>()?;
             let mut holders = BTreeMap::<Node, Vec<usize>>::new();
             for (index, own) in all.iter().enumerate() {
-                own.iter()
-                    .for_each(|fact| holders.entry(fact.0).or_default().push(index));
+                own.keys()
+                    .for_each(|&node| holders.entry(node).or_default().push(index));
             }
             let mut chosen = Vec::new();
             for own in all {
