@@ -6,7 +6,7 @@ use std::io::{self, Write as _};
 
 pub use quipu::insight::is_active;
 
-use crate::output::Screen;
+use crate::output::{Screen, Sheet};
 
 /// The text with each active character but line ends and tabs written as `\u001b`.
 pub fn inert(text: &str) -> Cow<'_, str> {
@@ -47,6 +47,17 @@ pub fn error(message: impl Display) {
 /// Prints text on stdout, and a line end after it.
 pub fn print(text: impl Display) -> io::Result<()> {
     Screen.write_all(inert(&format!("{text}\n")).as_bytes())
+}
+
+/// Prints one paragraph of a [`Sheet`].
+pub fn paragraph(lead: &str, text: &str) -> io::Result<()> {
+    Sheet::print(|sheet| sheet.paragraph(lead, text))
+}
+
+/// The text as one inert line.
+pub fn one_line(text: &str) -> String {
+    let words: Vec<_> = text.split_ascii_whitespace().collect();
+    inert(&words.join(" ")).into_owned()
 }
 
 /// A number with its noun: `1 report`, `2 reports`.

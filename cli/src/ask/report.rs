@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use clap::Args;
 use quipu::Analysis;
 use quipu::insight::{Finding, ReportOptions};
@@ -82,7 +82,7 @@ fn print_finding(finding: &Finding, format: Format) -> std::io::Result<()> {
 
 fn write_page(asker: &Asker, options: &ReportOptions, max_tlp: Tlp, file: &Path) -> Result<()> {
     let page = asker.graph.html_report(options, max_tlp)?;
-    std::fs::write(file, &page.html).with_context(|| format!("cannot write {}", file.display()))?;
+    page.save(file)?;
     let marking = page.tlp.map(|tlp| format!(", marked TLP:{tlp}"));
     terminal::note(format_args!(
         "Wrote {}{}.",

@@ -7,7 +7,7 @@ use unicode_width::UnicodeWidthStr;
 
 use super::table::wrap;
 use super::{Screen, screen_size};
-use crate::terminal::inert;
+use crate::terminal::{inert, one_line};
 
 const NARROWEST: usize = 20;
 
@@ -63,9 +63,4 @@ impl Sheet {
             lines.join(&format!("\n{:indent$}", ""))
         )
     }
-}
-
-fn one_line(text: &str) -> String {
-    let words: Vec<_> = text.split_ascii_whitespace().collect();
-    inert(&words.join(" ")).into_owned()
 }

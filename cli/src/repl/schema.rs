@@ -3,7 +3,6 @@
 use anyhow::Result;
 use quipu::Ontology;
 
-use crate::output::Sheet;
 use crate::query::Session;
 use crate::terminal;
 
@@ -46,9 +45,7 @@ pub fn print(session: &Session) -> Result<()> {
     terminal::print("Properties")?;
     let keys = "CALL db.propertyKeys() YIELD propertyKey RETURN propertyKey ORDER BY propertyKey";
     let keys: Vec<String> = snapshot.query(keys).fetch()?;
-    Ok(Sheet::print(|sheet| {
-        sheet.paragraph("  ", &keys.join(", "))
-    })?)
+    Ok(terminal::paragraph("  ", &keys.join(", "))?)
 }
 
 fn describe_relation(ontology: &Ontology, name: &str) -> Option<String> {

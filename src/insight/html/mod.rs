@@ -3,8 +3,9 @@
 mod picture;
 
 use std::fmt::{self, Display, Write};
+use std::path::Path;
 
-use quipu_knowledge::Withheld;
+use quipu_knowledge::{Withheld, exchange};
 
 use self::picture::Picture;
 use super::reader::Reader;
@@ -36,6 +37,20 @@ pub struct HtmlReport {
     pub tlp: Option<Tlp>,
     /// What the TLP level left out. The page does not tell.
     pub withheld: Withheld,
+}
+
+impl HtmlReport {
+    /// Writes the page, and replaces a file only when that is complete.
+    pub fn save(&self, path: impl AsRef<Path>) -> Result<()> {
+        let path = path.as_ref();
+        Ok(exchange::write_file(path, |out| {
+            out.write_all(self.html.as_bytes())
+                .map_err(|cause| exchange::Error::Io {
+                    file: path.display().to_string(),
+                    cause,
+                })
+        })?)
+    }
 }
 
 impl Snapshot {
