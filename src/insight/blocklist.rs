@@ -79,12 +79,14 @@ impl Snapshot {
         let mut list = Blocklist::default();
         for node in reader.labelled(&options.labels)? {
             let (mut indicated, mut last_seen, mut has_fact) = (Vec::new(), None, false);
+            let mut is_analysts_own = false;
             for (other, edge) in reader.linked(node, INDICATES, Direction::Out)?.iter() {
                 let support = reader.support(edge)?;
                 let is_wanted = about.is_none_or(|about| about == other);
                 has_fact |= is_wanted;
                 if is_wanted && options.filter.admits(&support) {
                     indicated.push(other);
+                    is_analysts_own |= support.reports == 0 && support.imports.is_empty();
                     last_seen = last_seen.max(support.last_seen);
                 }
             }
@@ -95,7 +97,7 @@ impl Snapshot {
             let (value, (sources, tlp)) = (reader.name(node)?, reader.backing(node, &indicated)?);
             if value.parse().is_ok_and(is_private) {
                 list.private += 1;
-            } else if (1..options.min_sources).contains(&sources) {
+            } else if sources < options.min_sources && !is_analysts_own {
                 list.uncorroborated += 1;
             } else {
                 list.indicators.push(Indicator {

@@ -126,7 +126,7 @@ impl Hinter for Assistant {
 
 impl Highlighter for Assistant {
     fn highlight<'l>(&self, input: &'l str, _: usize) -> Cow<'l, str> {
-        // Pasted text may be a report's. One mark for each character keeps the cursor in place.
+        // Pasted text may be a report's.
         let is_hostile = |c| is_active(c) && !matches!(c, '\n' | '\t');
         let input = input.replace(is_hostile, "\u{fffd}");
         let pieces = match input.strip_prefix(':') {
