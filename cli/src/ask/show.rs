@@ -4,7 +4,6 @@ use std::io;
 
 use anyhow::Result;
 use clap::Args;
-use quipu::Value;
 use quipu::insight::{Profile, Related};
 
 use super::options::FormatArg;
@@ -161,7 +160,7 @@ fn print_csv(profile: &Profile) -> io::Result<()> {
             fact.entity.name.as_str().into(),
             cell(fact.entity.title.as_ref()),
             fact.support.confidence.into(),
-            Value::Int(fact.support.reports as i64),
+            fact.support.reports.into(),
             list_cell(&fact.support.imports, Format::Csv),
             cell(fact.support.first_seen),
             cell(fact.support.last_seen),

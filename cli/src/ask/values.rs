@@ -5,7 +5,6 @@ use std::io::{self, IsTerminal, Read};
 use anyhow::{Context, Result, ensure};
 use clap::Args;
 use clap::builder::PossibleValuesParser;
-use quipu::Value;
 use quipu::insight::{BlocklistOptions, Lookup, OBSERVABLES, read_values};
 
 use super::options::{FilterArgs, FormatArg};
@@ -196,7 +195,7 @@ pub fn blocklist(args: BlocklistArgs, asker: &Asker) -> Result<()> {
                 indicator.value.as_str().into(),
                 indicator.label.as_str().into(),
                 list_cell(&indicator.indicates, format),
-                Value::Int(indicator.sources as i64),
+                indicator.sources.into(),
                 cell(indicator.last_seen),
                 cell(indicator.tlp),
             ]

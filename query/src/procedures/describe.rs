@@ -51,7 +51,7 @@ fn index_row(index: &IndexDef, kind: &str) -> [Datum; 5] {
     ]
 }
 
-pub(super) fn procedures() -> [Procedure; 7] {
+pub(super) fn procedures() -> [Procedure; 8] {
     [
         table("db.labels", ["label"], |graph| {
             let mut rows = Vec::new();
@@ -121,6 +121,10 @@ pub(super) fn procedures() -> [Procedure; 7] {
                 Ok(rows.collect())
             },
         ),
+        table("dbms.components", ["name", "versions", "edition"], |_| {
+            let versions = Datum::list([env!("CARGO_PKG_VERSION").into()]);
+            Ok(vec![["Quipu".into(), versions, "community".into()]])
+        }),
         table("dbms.functions", ["name"], |_| {
             Ok(function_names().map(|name| [name.into()]).collect())
         }),

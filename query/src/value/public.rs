@@ -214,11 +214,37 @@ macro_rules! value_from {
 }
 
 value_from!(
-    bool => Bool, i64 => Int, i32 => Int, u32 => Int, f64 => Float, f32 => Float, String => String,
+    bool => Bool, i64 => Int, i32 => Int, u32 => Int, i16 => Int, u16 => Int, u8 => Int,
+    f64 => Float, f32 => Float, String => String,
     &String => String, &str => String, Properties => Map, Node => Node, Relationship => Relationship,
     Path => Path, civil::Date => Date, civil::Time => LocalTime, civil::DateTime => LocalDateTime,
     DateTime => DateTime, Duration => Duration
 );
+
+/// A number too large for an integer becomes a float, as it does in JSON.
+impl From<u64> for Value {
+    fn from(number: u64) -> Self {
+        i64::try_from(number).map_or(Value::Float(number as f64), Value::Int)
+    }
+}
+
+impl From<usize> for Value {
+    fn from(number: usize) -> Self {
+        (number as u64).into()
+    }
+}
+
+impl<T: Into<Value>, const N: usize> From<[T; N]> for Value {
+    fn from(items: [T; N]) -> Self {
+        Vec::from(items).into()
+    }
+}
+
+impl<T: Clone + Into<Value>> From<&[T]> for Value {
+    fn from(items: &[T]) -> Self {
+        items.to_vec().into()
+    }
+}
 
 impl<T: Into<Value>> From<Vec<T>> for Value {
     fn from(items: Vec<T>) -> Self {
