@@ -73,6 +73,27 @@ impl Ledger {
         Self(opened.ok())
     }
 
+    /// The hash of the file that was last downloaded from a source, and its validators.
+    pub fn last_download(&self, source: &str) -> Option<(String, Validators)> {
+        let mut record = self.get(&format!("download {source}"))?;
+        Some((record.documents.pop()?.sha256, record.validators))
+    }
+
+    /// Records those.
+    pub fn note_download(&self, source: &str, sha256: String, validators: Validators) {
+        let record = Record::of(Held {
+            sha256,
+            ..Held::default()
+        });
+        self.set(
+            &format!("download {source}"),
+            &Record {
+                validators,
+                ..record
+            },
+        );
+    }
+
     pub(crate) fn get(&self, key: &str) -> Option<Record> {
         let store = self.0.as_ref()?;
         let value = contain(|| store.get(Sha256::digest(key)).map_err(Cause::damaged));

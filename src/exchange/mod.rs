@@ -26,8 +26,13 @@ pub const ATTACK_URL: &str = "https://raw.githubusercontent.com/mitre-attack/att
 #[cfg(feature = "ingest")]
 pub fn download_attack(mirror: Option<&str>) -> Result<Sources> {
     let url = mirror.unwrap_or(ATTACK_URL);
-    let file = quipu_ingest::web::shown(url);
-    let sources = Sources::from_bytes(&file, &quipu_ingest::web::download(url)?)?;
+    let bytes = quipu_ingest::web::download(url)?;
+    read_attack(quipu_ingest::web::shown(url), &bytes)
+}
+
+#[cfg(feature = "ingest")]
+pub(crate) fn read_attack(file: String, bytes: &[u8]) -> Result<Sources> {
+    let sources = Sources::from_bytes(&file, bytes)?;
     if !sources.looks_like_attack() {
         return Err(Error::Malformed {
             file,

@@ -136,7 +136,7 @@ impl<'a> Ingest<'a> {
     /// Reads files, folders and URLs; `-` is JSON Lines on standard input. One that cannot be read
     /// is listed in the result, and stops nothing.
     pub fn paths(mut self, paths: &[impl AsRef<Path>]) -> Result<Ingested> {
-        self.collect(paths)
+        self.collect(paths, &self.open_ledger())
     }
 
     /// Reads a file's content. The extension of `source` hints at the format, and the report takes
@@ -156,7 +156,7 @@ impl<'a> Ingest<'a> {
         Ok(ingested)
     }
 
-    fn collect(&mut self, paths: &[impl AsRef<Path>]) -> Result<Ingested> {
+    fn collect(&mut self, paths: &[impl AsRef<Path>], ledger: &Ledger) -> Result<Ingested> {
         // A source identifies its file, wherever the next ingest is run from.
         let absolute = |path: &Path| match path.to_str() {
             Some(text) if text == "-" || is_url(text) => path.to_owned(),
@@ -167,7 +167,7 @@ impl<'a> Ingest<'a> {
         if let Some(home) = self.home() {
             inputs.retain(|input| !matches!(input, Input::File(file) if file.starts_with(&home)));
         }
-        self.run(inputs, &self.open_ledger())
+        self.run(inputs, ledger)
     }
 
     /// The database's directory, unless it is in memory.

@@ -3,9 +3,12 @@
 use std::path::Path;
 use std::time::{Duration, Instant};
 
-use quipu_ingest::ATTACK_SOURCE;
+use quipu_ingest::web::{Validators, shown};
+use quipu_ingest::{ATTACK_SOURCE, Ledger};
+use quipu_knowledge::{has_import, is_forgotten, list_imports};
 
 use super::{Ingest, Ingested};
+use crate::exchange::{ATTACK_URL, ImportSummary, read_attack};
 use crate::{Error, Result};
 
 const CANCEL_POLL: Duration = Duration::from_millis(100);
@@ -50,6 +53,9 @@ pub struct Watch<'a> {
 #[derive(Debug)]
 #[non_exhaustive]
 pub struct Round {
+    /// What became of ATT&CK, if it is among the sources. With nothing new, the summary is empty.
+    /// A failure stops nothing else.
+    pub attack: Option<Result<ImportSummary>>,
     /// What became of the reports.
     pub ingested: Ingested,
 }
@@ -65,11 +71,47 @@ impl Watch<'_> {
     pub fn round(&mut self, sources: &[impl AsRef<Path>]) -> Result<Round> {
         self.began = Instant::now();
         let sources = sources.iter().map(AsRef::as_ref);
-        let (_attack, paths): (Vec<_>, Vec<_>) =
+        let (attack, paths): (Vec<_>, Vec<_>) =
             sources.partition(|path| path.as_os_str() == ATTACK_SOURCE);
+        let ledger = self.ingest.open_ledger();
         Ok(Round {
-            ingested: self.ingest.collect(&paths)?,
+            attack: (!attack.is_empty()).then(|| self.import_attack(&ledger)),
+            ingested: self.ingest.collect(&paths, &ledger)?,
         })
+    }
+
+    fn import_attack(&mut self, ledger: &Ledger) -> Result<ImportSummary> {
+        let Ingest {
+            database,
+            client,
+            cancel,
+            ..
+        } = &mut self.ingest;
+        let url = self.attack_url.as_deref().unwrap_or(ATTACK_URL);
+        let (source, store) = (shown(url), &database.0.store);
+        let last = ledger.last_download(&source);
+        let last_sha256 = last.as_ref().map(|(sha256, _)| &**sha256);
+        if is_forgotten(&*store.snapshot()?, &source, last_sha256)? {
+            return Ok(ImportSummary::default());
+        }
+        let validators = match last {
+            Some((sha256, validators)) if has_import(&*store.snapshot()?, &sha256)? => validators,
+            _ => Validators::default(),
+        };
+        let Some(fetched) = client.download(url, &validators, &|| cancel.is_cancelled())? else {
+            return Ok(ImportSummary::default());
+        };
+        let (sha256, graph) = (fetched.sha256(), store.snapshot()?);
+        let mut summary = ImportSummary::default();
+        if !has_import(&graph, &sha256)? && !is_forgotten(&graph, &source, Some(&sha256))? {
+            summary = database.import(read_attack(source.clone(), &fetched.bytes)?)?;
+        }
+        // A gzipped file is known by what it unpacks to.
+        let mut imports = list_imports(&*store.snapshot()?)?.into_iter();
+        let stored = imports.find(|import| import.source == source);
+        let sha256 = stored.map_or(sha256, |import| import.sha256);
+        ledger.note_download(&source, sha256, fetched.validators);
+        Ok(summary)
     }
 
     /// Sleeps until `interval` has passed since the last round began, or the ingest is cancelled.

@@ -53,7 +53,8 @@ impl WatchArgs {
         let meter = Meter::new()?;
         let tagger = self.reading.tagger(&meter);
         let ingest = self.reading.ingest(&database, &tagger, &meter);
-        let mut watch = ingest.watch().attack_url(self.attack_url.clone());
+        let mirror = self.attack_url.clone().filter(|url| !url.is_empty());
+        let mut watch = ingest.watch().attack_url(mirror);
         loop {
             match self.round(&mut watch, &meter) {
                 outcome if self.once => return outcome,
@@ -85,8 +86,17 @@ impl WatchArgs {
         meter.stop();
         let round = round?;
         let now = jiff::Timestamp::now().strftime("%FT%TZ");
-        terminal::print(format_args!("{now} {}", tally(&round.ingested)))?;
-        if !round.ingested.failures.is_empty() {
+        let attack = match &round.attack {
+            None => "",
+            Some(Ok(summary)) if summary.changed() => " Imported ATT&CK.",
+            Some(Ok(_)) => " Nothing new in ATT&CK.",
+            Some(Err(error)) => {
+                terminal::error(error);
+                " ATT&CK failed."
+            }
+        };
+        terminal::print(format_args!("{now}{attack} {}", tally(&round.ingested)))?;
+        if !round.ingested.failures.is_empty() || matches!(round.attack, Some(Err(_))) {
             return Err(Reported.into());
         }
         Ok(())

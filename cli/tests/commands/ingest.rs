@@ -1,5 +1,7 @@
 //! `quipu ingest` and `quipu extract` with the real model, whose encoder is fetched on first use.
 
+use std::io::Write;
+
 use quipu::knowledge::ReportEvidence;
 
 use crate::{Scratch, assert_has};
@@ -55,6 +57,43 @@ fn a_file_that_fails_is_named_and_the_others_go_in() {
         assert_has(&errors, part);
     }
     assert_eq!(scratch.rows("MATCH (r:Report)-[:mentions]->(v:Vulnerability) RETURN r.source ENDS WITH 'good.txt', v.name"), ["true,CVE-2021-44228"]);
+}
+
+#[test]
+fn the_lack_of_a_catalogue_is_mentioned_once() {
+    let scratch = Scratch::new();
+    for (text, notes) in [("We saw CVE-2019-0708.", 1), ("We saw CVE-2020-1472.", 0)] {
+        scratch.write("a.txt", text);
+        let errors = scratch.feed(&["ingest", "a.txt"], "").stderr;
+        assert_eq!(errors.matches("quipu import attack").count(), notes);
+    }
+}
+
+#[test]
+fn a_second_ingest_needs_no_model() {
+    let scratch = Scratch::new();
+    scratch.write("a.txt", "We saw CVE-2019-0708.");
+    let without_model = ["ingest", "a.txt", "--model", "./missing"];
+    assert_has(&scratch.failure(&without_model), "missing");
+    scratch.ok(&["ingest", "a.txt"]);
+    assert_has(&scratch.ok(&without_model), "1 already");
+}
+
+#[test]
+fn a_killed_ingest_goes_on_where_it_was() {
+    let scratch = Scratch::with_database();
+    let line = |number| format!("{{\"text\": \"We saw CVE-2020-{number}.\"}}\n");
+    let reports = || scratch.rows("MATCH (r:Report) RETURN count(r)");
+    let mut child = scratch.command(&["ingest", "-"]).spawn().unwrap();
+    write!(child.stdin.as_ref().unwrap(), "{}", line(1001)).unwrap();
+    while reports() == ["0"] && child.try_wait().unwrap().is_none() {
+        std::thread::sleep(std::time::Duration::from_millis(100));
+    }
+    child.kill().unwrap();
+    child.wait().unwrap();
+    let again = scratch.feed(&["ingest", "-"], &(line(1001) + &line(1002)));
+    assert_has(&again.stdout, "Added 1 report; 1 already");
+    scratch.ok(&["check"]);
 }
 
 #[test]

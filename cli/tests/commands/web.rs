@@ -363,3 +363,58 @@ fn a_watch_follows_its_list_and_locks_nothing_between_rounds() {
     assert!(has_first && has_second && written.code == 0, "{written:?}");
     assert_eq!(scratch.alerts(), ["1001", "1002"]);
 }
+
+#[test]
+fn a_watch_keeps_attack_current_and_its_names_guide_the_same_round() {
+    let (scratch, server) = (Scratch::new(), Server::start());
+    let release = |year: u32, alias: &str| {
+        let id = "00000000-0000-4000-8000-000000000001";
+        let group = serde_json::json!({
+            "type": "intrusion-set", "id": format!("intrusion-set--{id}"), "name": "Red Heron",
+            "aliases": [alias], "modified": format!("{year}-01-01T00:00:00.000Z"),
+            "external_references": [{"source_name": "mitre-attack", "external_id": "G9001"}],
+        });
+        let bundle = serde_json::json!({"type": "bundle", "id": format!("bundle--{id}"), "objects": [group]});
+        server.serve("/attack.json", [ok(&bundle.to_string())])
+    };
+    let url = release(2023, "Marsh Wader");
+    scratch.write(
+        "a.txt",
+        "The Marsh Wader group exploited CVE-2024-1001 in March.",
+    );
+    let round = |code| {
+        let args = ["watch", "--once", "--attack-url", &url, "a.txt", "attack"];
+        scratch.fetch(&args, code).stdout
+    };
+    assert_has(&round(0), "Imported ATT&CK. Added 1 report.");
+    let mentioned = "MATCH (:Report)-[:mentions]->(a:ThreatActor) RETURN a.name";
+    assert_eq!(scratch.rows(mentioned), ["Red Heron"]);
+    assert_has(&round(0), "Nothing new in ATT&CK");
+    assert_has(&server.take_log().pop().unwrap().0, "if-none-match");
+    release(2024, "Reed Stalker");
+    assert_has(&round(0), "Imported ATT&CK");
+    server.serve("/attack.json", [ok("<html>Sign in</html>")]);
+    assert_has(&round(1), "ATT&CK failed. Added 0 reports; 1 already");
+}
+
+#[test]
+fn a_watch_does_not_bring_back_what_was_forgotten() {
+    let (scratch, server) = (Scratch::new(), Server::start());
+    scratch.write("a.txt", sentence(1001));
+    let article = server.serve("/b", [page(1002)]);
+    let url = server.serve("/feed", [ok(&feed(&[("/b", "")]))]);
+    let round = || scratch.fetch(&["watch", "--once", ".", &url], 0).stdout;
+    assert_has(&round(), "Added 2 reports.");
+    scratch.ok(&["forget", "a.txt"]);
+    scratch.ok(&["forget", &article]);
+    assert_has(&round(), "2 left out as forgotten");
+
+    // Nor under another name, with other bytes, or with no ledger.
+    std::fs::rename(scratch.path("a.txt"), scratch.path("b.txt")).unwrap();
+    server.serve("/b", [page(1003)]);
+    std::fs::remove_dir_all(scratch.path("quipu.db/ledger")).unwrap();
+    assert_has(&round(), "2 left out as forgotten");
+    assert!(scratch.alerts().is_empty());
+    scratch.fetch(&["ingest", &article], 0);
+    assert_has(&round(), "1 already in the graph; 1 left out");
+}

@@ -9,6 +9,7 @@ use reqwest::StatusCode;
 use reqwest::blocking::Response;
 use reqwest::header::{self, HeaderMap, HeaderName};
 use serde::{Deserialize, Serialize};
+use sha2::{Digest, Sha256};
 use texting_robots::Robot;
 use url::{Origin, Url};
 
@@ -54,6 +55,11 @@ pub struct Fetched {
 }
 
 impl Fetched {
+    /// The SHA-256 of the body.
+    pub fn sha256(&self) -> String {
+        hex::encode(Sha256::digest(&self.bytes))
+    }
+
     /// The path at which the redirects ended.
     pub(crate) fn path(&self) -> &str {
         self.url.path()
