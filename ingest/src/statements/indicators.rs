@@ -204,7 +204,10 @@ impl<'a> Indicators<'a> {
                     address.octets(),
                     [8, 8, 8, 8] | [8, 8, 4, 4] | [1, 1, 1, 1] | [9, 9, 9, 9]
                 );
+                let may_be_version = matches!(address.octets(), [..10, ..10, ..100, ..100])
+                    && !is_defanged(self.text, found);
                 !(address.is_private()
+                    || may_be_version
                     || address.is_loopback()
                     || address.is_link_local()
                     || is_resolver

@@ -19,7 +19,7 @@ use crate::entities::{Found, Label, rounded};
 use crate::text::sentences::Sentence;
 
 /// Below this, a statement is more often wrong than right.
-const LEAST_CONFIDENCE: f32 = 0.45;
+const LEAST_CONFIDENCE: f32 = 0.5;
 
 /// What one entity does to another. With the two labels, it fixes the ontology's relation.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -153,7 +153,13 @@ impl<'a> Reading<'a> {
         let mut before = self.before(index).take(8).take_while(|(at, token)| {
             !token.is(",") || self.label(at.wrapping_sub(1)) == self.label(index) && *at > 3
         });
+        let is_the_same = self.is(index.wrapping_sub(1), "as")
+            && self
+                .before(index)
+                .take(8)
+                .any(|(_, token)| token.is("same"));
         before.any(|(_, token)| token.has(Class::COMPARISON))
+            || is_the_same
             || self.is(index.wrapping_sub(1), "like") && index == 1
             || self.is(index + 1, "like style")
     }

@@ -203,3 +203,18 @@ fn an_observable_indicates_only_where_the_report_says_so() {
         &["192.0.2.8 indicates Nettle", "192.0.2.9 indicates Dusk"],
     );
 }
+
+#[test]
+fn kinship_politics_and_versions_state_nothing() {
+    for text in [
+        "Nettle has the same delivery chain as Dusk.",
+        "Red Kite wrote an offshoot of Dusk.",
+        "Red Kite acts in the interest of Syria.",
+        "Red Kite struck during tensions between India and Pakistan.",
+        "Red Kite sells attacks to North Korea threat actors.",
+        "The Red Kite group is old. Red Kite is busy. Iran moved against Israel.",
+        "IOCs\nNettle (1.2.22.0)",
+    ] {
+        states(text, &[]);
+    }
+}

@@ -203,7 +203,16 @@ impl Rules<'_> {
         let names_actor = reading
             .named()
             .any(|(_, named)| named.label == Label::ThreatActor);
+        // In "Ruritania moved against its neighbours", the act is a state's.
+        let has_state_subject = reading.label(0) == Some(Label::Location)
+            && self.index > 0
+            && !reading.is_modifier(0)
+            && reading.tokens.get(1).is_some_and(|verb| {
+                verb.text.starts_with(char::is_lowercase)
+                    && !verb.has(Class::FUNCTION | Class::ORGANISATION)
+            });
         if names_actor
+            || has_state_subject
             || (0..reading.tokens.len()).any(is_stranger)
             || reading.sentence.is_line && reading.tokens.len() < 8
         {

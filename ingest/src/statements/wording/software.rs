@@ -163,7 +163,8 @@ impl Rules<'_> {
         let is_certain = reading.tokens[agent].mention.is_some() || reading.is(agent, "it malware");
         // "Y is a loader for Z" says so, and "Y and a loader for Z" or "the Y loader" does not.
         let is_defined_as = reading.is(verb + 1, "for of") && reading.is(agent + 1, "is was ,");
-        let is_deed = !reading.has(verb, Class::MALWARE) || is_defined_as;
+        let is_deed =
+            !reading.has(verb, Class::MALWARE) && !reading.is(verb, "delivery") || is_defined_as;
         let is_done_to_it = is_passive(reading, verb)
             || reading.tokens[verb].is_participle()
                 && reading.is(

@@ -33,7 +33,10 @@ impl Rules<'_> {
                 || reading.is(verb, "against targeting on")
         });
         let is_weak = |verb: usize| reading.is(verb, WEAK_VERBS);
-        let verb = verb.filter(|&verb| !is_weak(verb) || index - verb <= WEAK_REACH);
+        let verb = verb.filter(|&verb| {
+            let is_a_motive = reading.is(verb, "interest") && !reading.is(verb + 1, "in");
+            !is_weak(verb) || index - verb <= WEAK_REACH && !is_a_motive
+        });
         let mut found = verb.and_then(|verb| {
             let mut found = agents(reading, verb)?;
             // "The victims of X include …"
@@ -106,7 +109,11 @@ impl Rules<'_> {
             .after(index)
             .take(5)
             .take_while(|(_, token)| token.separates() || !token.has(Class::FUNCTION));
+        let describes_attackers = reading.has(index + 1, Class::ACTOR)
+            && !reading.has(index + 1, Class::ORGANISATION)
+            || reading.is(index + 1, "threat");
         origin::described_actor(reading, index).is_none()
+            && !describes_attackers
             && (!reading.is_modifier(index) || phrase.any(|(at, _)| is_victim_noun(at)))
     }
 }
