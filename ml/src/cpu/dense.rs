@@ -46,12 +46,12 @@ pub fn add_product(output: &mut [f32], a: Matrix<f32>, b: Matrix<f32>) {
 }
 
 pub fn product(a: Matrix<f32>, b: Matrix<f32>) -> Vec<f32> {
-    multiply(&FLOAT, a, GemmInputB::Unpacked(b))
+    multiply(&FLOAT, GemmInputA::Unpacked(a), GemmInputB::Unpacked(b))
 }
 
 fn multiply<A, B, C>(
     kernel: &'static LocalKey<GemmExecutor<A, B, C>>,
-    a: Matrix<A>,
+    a: GemmInputA<A>,
     b: GemmInputB<B>,
 ) -> Vec<C>
 where
@@ -59,10 +59,10 @@ where
     B: rten_gemm::GemmInT,
     C: rten_gemm::GemmOutT,
 {
-    let length = a.size(0) * b.cols();
+    let length = a.rows() * b.cols();
     let mut output = Vec::with_capacity(length);
     output.extend_init(|spare| {
-        let (a, options) = (GemmInputA::Unpacked(a), GemmUninitOptions::default());
+        let options = GemmUninitOptions::default();
         let filled = kernel.with(|kernel| kernel.gemm_uninit(&mut spare[..length], a, b, options));
         &*filled.expect("the shapes were checked on loading")
     });
@@ -130,7 +130,7 @@ impl Dense {
     pub fn apply(&self, input: &[f32], mut finish: impl FnMut(&mut [f32])) -> Vec<f32> {
         match self {
             Self::Float(packed) => {
-                let input = matrix(input, packed.rows());
+                let input = GemmInputA::Unpacked(matrix(input, packed.rows()));
                 let mut output = multiply(&FLOAT, input, GemmInputB::Packed(packed));
                 output.chunks_mut(packed.cols()).for_each(finish);
                 output
@@ -141,8 +141,13 @@ impl Dense {
                 sums,
             } => {
                 let (rounded, steps) = quantise_rows(input, packed.rows());
-                let rounded = matrix(&rounded, packed.rows());
-                let totals = multiply(&INT8, rounded, GemmInputB::Packed(packed));
+                // Left to the product, it would be packed again for each thread's columns.
+                let rounded = INT8.with(|kernel| kernel.prepack_a(matrix(&rounded, packed.rows())));
+                let totals = multiply(
+                    &INT8,
+                    GemmInputA::Packed(&rounded),
+                    GemmInputB::Packed(packed),
+                );
                 // The floats replace the integers in place.
                 let mut output =
                     Vec::from_iter(totals.into_iter().map(|x| f32::from_bits(x as u32)));
