@@ -8,13 +8,15 @@ use quipu_ml::{Result, Span, Tagger};
 /// Loads its model when a run first has a document to parse, and meanwhile. A run that finds
 /// nothing new never does.
 ///
-/// ```no_run
+/// ```
 /// use quipu::ingest::LazyTagger;
 /// use quipu::model::{Tagger, TaggerOptions};
 ///
 /// let tagger = LazyTagger::new(|| Tagger::load(&TaggerOptions::default(), &|_| {}));
-/// quipu::Database::open("quipu.db")?.ingest(&tagger).paths(&["reports"])?;
-/// # Ok::<(), quipu::Error>(())
+/// let database = quipu::Options::new().in_memory()?;
+/// let empty_inbox = tempfile::tempdir()?;
+/// assert_eq!(database.ingest(&tagger).paths(&[&empty_inbox])?.added, 0);
+/// # Ok::<(), Box<dyn std::error::Error>>(())
 /// ```
 pub struct LazyTagger<'a> {
     load: Box<dyn Fn() -> Result<Tagger> + Send + Sync + 'a>,

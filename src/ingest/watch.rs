@@ -29,17 +29,17 @@ impl<'a> Ingest<'a> {
 
 /// Collects sources in rounds. Between them it holds no lock and no open file of the ledger.
 ///
-/// ```no_run
-/// # fn main() -> quipu::Result<()> {
-/// # let database = quipu::Database::open("quipu.db")?;
-/// # let tagger = quipu::model::Tagger::load(&Default::default(), &|_| {})?;
+/// ```
+/// # use quipu::{ingest::LazyTagger, model::Tagger};
+/// # let database = quipu::Options::new().in_memory()?;
+/// # let tagger = LazyTagger::new(|| Tagger::load(&Default::default(), &|_| {}));
+/// # let inbox = tempfile::tempdir()?;
 /// let mut watch = database.ingest(&tagger).watch();
-/// loop {
-///     let round = watch.round(&["attack", "inbox", "https://example.com/feed.xml"])?;
-///     println!("{} new", round.ingested.added);
-///     watch.wait(std::time::Duration::from_secs(3600))?;
+/// for _ in 0..3 {
+///     println!("{} new", watch.round(&[&inbox])?.ingested.added);
+///     watch.wait(std::time::Duration::from_millis(10))?;
 /// }
-/// # }
+/// # Ok::<(), Box<dyn std::error::Error>>(())
 /// ```
 #[must_use = "a watch does nothing until a round is run"]
 pub struct Watch<'a> {
