@@ -187,7 +187,10 @@ impl Database {
     /// Stores evidence that was extracted elsewhere, and what follows from it, in one transaction.
     /// It takes the place of any other report with the same `source`.
     pub fn add_report(&self, evidence: &knowledge::ReportEvidence) -> Result<Stored> {
-        self.store_report(&evidence.sha256, Some(evidence), Some(&evidence.source))
+        let arrivals = [Arrival::of(evidence)];
+        let stored =
+            self.change_evidence(|tx, ontology| knowledge::add_reports(tx, ontology, &arrivals))?;
+        Ok(stored[0].unwrap_or(Stored::Unchanged))
     }
 
     /// Stores what some imports say, and what follows from it: all of them, or on any error none.
@@ -267,27 +270,6 @@ impl Database {
         let outcome = change(&mut tx, &ontology)?;
         self.0.threads.run(|| tx.commit())?;
         Ok(outcome)
-    }
-
-    /// Adds a report, if its evidence is given, and removes the others that `replacing` held.
-    pub(crate) fn store_report(
-        &self,
-        sha256: &str,
-        evidence: Option<&knowledge::ReportEvidence>,
-        replacing: Option<&str>,
-    ) -> Result<Stored> {
-        let arrival = Arrival {
-            source: replacing
-                .or(evidence.map(|evidence| &*evidence.source))
-                .unwrap_or_default(),
-            sha256,
-            evidence,
-            replaces: replacing.is_some(),
-            marking: None,
-        };
-        let stored =
-            self.change_evidence(|tx, ontology| knowledge::add_reports(tx, ontology, &[arrival]))?;
-        Ok(stored[0].unwrap_or(Stored::Unchanged))
     }
 }
 

@@ -53,6 +53,7 @@ impl From<knowledge::Error> for Error {
     fn from(error: knowledge::Error) -> Self {
         match error {
             knowledge::Error::Store(error) => Self::Store(error),
+            knowledge::Error::Ontology(error) => Self::Ontology(error),
             other => Self::Evidence(other),
         }
     }

@@ -2,11 +2,14 @@
 
 use std::collections::BTreeMap;
 
+use jiff::Timestamp;
 use jiff::civil::Date;
+use jiff::tz::Offset;
 use quipu_engine::{
     DateTime, Direction, Edge, Graph, KeyId, Neighbours, Node, Transaction, Value, ValueRef,
 };
 
+use crate::Tlp;
 use crate::error::Result;
 
 /// The properties of a node or an edge.
@@ -22,6 +25,22 @@ pub(crate) trait Access {
     fn degree(&self, node: Node, edge_type: &str, direction: Direction) -> Result<usize>;
     fn between(&self, from: Node, edge_type: &str, to: Node) -> Result<Vec<Edge>>;
     fn by_name(&self, properties: Vec<(KeyId, ValueRef)>) -> Properties;
+    fn count(&self, label: &str) -> Result<u64>;
+    fn is(&self, node: Node, label: &str) -> Result<bool>;
+
+    /// Those of these nodes that have a label.
+    fn among(&self, label: &str, nodes: &[Node]) -> Result<Vec<Node>>;
+
+    fn text(&self, node: Node, property: &str) -> Result<Option<String>> {
+        Ok(self.get(node, property)?.as_str().map(str::to_owned))
+    }
+
+    fn marking(&self, node: Node, property: &str) -> Result<Option<Tlp>> {
+        self.get(node, property)?
+            .as_str()
+            .map(str::parse)
+            .transpose()
+    }
 
     fn find_one(&self, label: &str, property: &str, value: &str) -> Result<Option<Node>> {
         Ok(self.find(label, property, value)?.first().copied())
@@ -46,6 +65,29 @@ impl Access for Graph {
             Some(label) => self.nodes_with(label)?.iter().collect(),
             None => Vec::new(),
         })
+    }
+
+    fn count(&self, label: &str) -> Result<u64> {
+        Ok(match self.catalog().label(label) {
+            Some(label) => self.nodes_with(label)?.len(),
+            None => 0,
+        })
+    }
+
+    fn is(&self, node: Node, label: &str) -> Result<bool> {
+        Ok(match self.catalog().label(label) {
+            Some(label) => self.has_label(node, label)?,
+            None => false,
+        })
+    }
+
+    fn among(&self, label: &str, nodes: &[Node]) -> Result<Vec<Node>> {
+        let Some(label) = self.catalog().label(label) else {
+            return Ok(Vec::new());
+        };
+        let members = self.nodes_with(label)?;
+        let nodes = nodes.iter().copied();
+        Ok(nodes.filter(|&node| members.contains(node)).collect())
     }
 
     fn get(&self, node: Node, property: &str) -> Result<ValueRef<'_>> {
@@ -120,12 +162,38 @@ pub(crate) fn list(value: ValueRef) -> Vec<Value> {
     }
 }
 
-/// This second, in UTC.
-pub(crate) fn now() -> Value {
-    let utc = jiff::tz::Offset::UTC.to_datetime(jiff::Timestamp::now());
+/// The strings in a list.
+pub(crate) fn texts(value: ValueRef) -> Vec<String> {
+    let text = |item| match item {
+        Value::String(text) => Some(text),
+        _ => None,
+    };
+    list(value).into_iter().filter_map(text).collect()
+}
+
+pub(crate) fn strings(items: impl IntoIterator<Item = impl Into<String>>) -> Value {
+    let items = items.into_iter();
+    Value::List(items.map(|item| Value::String(item.into())).collect())
+}
+
+pub(crate) fn timestamp(value: ValueRef) -> Option<Timestamp> {
+    match value.into_owned() {
+        Value::DateTime(time) => Offset::UTC.to_timestamp(time.local).ok(),
+        _ => None,
+    }
+}
+
+/// An instant, in UTC.
+pub(crate) fn instant(time: Timestamp) -> Value {
     Value::from(DateTime {
-        local: utc.date().at(utc.hour(), utc.minute(), utc.second(), 0),
+        local: Offset::UTC.to_datetime(time),
         offset: 0,
         zone: None,
     })
+}
+
+/// This second, in UTC.
+pub(crate) fn now() -> Value {
+    let now = Timestamp::now();
+    instant(Timestamp::from_second(now.as_second()).unwrap_or(now))
 }

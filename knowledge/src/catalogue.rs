@@ -1,10 +1,17 @@
 //! The catalogue: a snapshot of the names that imports and the analyst have given.
 
-use quipu_engine::Graph;
+use quipu_engine::{Graph, Node, TextMatch};
 use serde::{Deserialize, Serialize};
 
 use crate::Ontology;
+use crate::access::Access;
+use crate::claim::{Identity, Topic};
+use crate::corrections::{Correction, Origin, Verdict};
+use crate::derive::Resolver;
+use crate::derive::name::{SENSES, read_list};
+use crate::derive::senses::Sense;
 use crate::error::Result;
+use crate::layout::{KEY, NAME};
 
 /// The known names, for extraction to look for. Reports add nothing to it.
 ///
@@ -33,6 +40,12 @@ pub struct KnownName {
     pub role: Role,
     /// The highest authority that gives it.
     pub authority: Authority,
+}
+
+impl KnownName {
+    fn meaning(&self) -> (&str, &str, &str) {
+        (&self.spelling, &self.label, &self.entity)
+    }
 }
 
 /// What a name is to an entity.
@@ -81,8 +94,73 @@ pub struct RejectedName {
 
 impl Catalogue {
     /// Reads the catalogue of a graph.
-    pub fn read(_graph: &Graph, _ontology: &Ontology) -> Result<Self> {
-        Ok(Self::default())
+    pub fn read(graph: &Graph, ontology: &Ontology) -> Result<Self> {
+        let mut catalogue = Self::default();
+        let mut resolver = Resolver::new(ontology);
+        let corrections = Correction::<Identity>::all(graph)?;
+        let keys = corrections.iter().map(|one| one.about.key(ontology));
+        let corrected = resolver.with_relatives(graph, keys)?;
+
+        for node in graph.among(NAME, &having(graph, SENSES)?)? {
+            let key = graph.get(node, KEY)?.as_str().unwrap_or_default();
+            if Ontology::is_exact_key(key) {
+                continue;
+            }
+            let is_corrected = corrected.contains(key);
+            for sense in read_list::<Sense>(graph, node, SENSES)? {
+                for spelling in sense.spellings {
+                    let mut entity = Some(sense.entity.clone());
+                    if is_corrected {
+                        let written = Identity::new(&sense.entity.label, &spelling);
+                        let meant = resolver.follow(graph, &written)?;
+                        entity = entity
+                            .filter(|_| meant.is_some() && sense.role == Role::Shared)
+                            .or(meant);
+                    }
+                    catalogue.add(spelling, entity, sense.role, sense.authority);
+                }
+            }
+        }
+
+        for Correction { about, verdict, .. } in corrections {
+            let role = match verdict {
+                Verdict::Reject => {
+                    let label = (!about.has_any_label()).then_some(about.label);
+                    let name = about.name;
+                    catalogue.rejected.push(RejectedName { name, label });
+                    continue;
+                }
+                Verdict::Hold(hold) if hold.origin != Origin::Created => continue,
+                Verdict::Hold(_) | Verdict::Split => Role::Primary,
+                Verdict::Merge(_) => Role::Alias,
+            };
+            if ontology.is_loose(&about.label) {
+                let entity = resolver.follow(graph, &about)?;
+                catalogue.add(about.name, entity, role, Authority::Analyst);
+            }
+        }
+
+        for node in having(graph, "title")? {
+            for Identity { label, name } in Identity::of_node(graph, ontology, node)? {
+                if let Some(title) = graph
+                    .text(node, "title")?
+                    .filter(|_| !ontology.is_loose(&label))
+                {
+                    catalogue.titles.push(Title {
+                        title,
+                        label,
+                        entity: name,
+                    });
+                }
+            }
+        }
+        catalogue.names.sort_unstable_by(|a, b| {
+            (a.meaning(), a.authority, a.role).cmp(&(b.meaning(), b.authority, b.role))
+        });
+        catalogue.names.dedup_by(|a, b| a.meaning() == b.meaning());
+        catalogue.titles.sort_unstable();
+        catalogue.rejected.sort_unstable();
+        Ok(catalogue)
     }
 
     /// Whether no import has given it a name.
@@ -90,4 +168,31 @@ impl Catalogue {
         let is_imported = |name: &KnownName| name.authority != Authority::Analyst;
         self.titles.is_empty() && !self.names.iter().any(is_imported)
     }
+
+    fn add(
+        &mut self,
+        spelling: String,
+        entity: Option<Identity>,
+        role: Role,
+        authority: Authority,
+    ) {
+        if let Some(Identity { label, name }) = entity {
+            self.names.push(KnownName {
+                spelling,
+                label,
+                entity: name,
+                role,
+                authority,
+            });
+        }
+    }
+}
+
+/// The nodes that have a text under this property.
+fn having(graph: &Graph, property: &str) -> Result<Vec<Node>> {
+    let Some(key) = graph.catalog().key(property) else {
+        return Ok(Vec::new());
+    };
+    let column = graph.node_column(key);
+    Ok(column.match_text(0..graph.node_bound(), TextMatch::StartsWith, "")?)
 }

@@ -1,12 +1,18 @@
 //! Entities and facts by their names, as evidence refers to them, and by their nodes.
 
+use std::fmt;
+
 use quipu_engine::{Direction, Edge, Graph, KeyId, Node, Value};
 use serde::{Deserialize, Serialize};
 
-use crate::access::Access;
-use crate::error::Result;
-use crate::layout::{OBJECT, SUBJECT};
+use crate::access::{self, Access};
+use crate::derive::Located;
+use crate::error::{Error, Result};
+use crate::layout::{OBJECT, STATEMENT, STATES, SUBJECT};
 use crate::{Ontology, Relation, Statement};
+
+/// In place of a label: all those whose names match loosely.
+pub(crate) const ANY_LABEL: &str = "*";
 
 /// What evidence can be about: an [`Identity`] or a [`Claim`].
 pub(crate) trait Topic: Sized {
@@ -36,6 +42,11 @@ impl Identity {
         }
     }
 
+    /// Whether it stands for the name under every loose label, as only a rejection's can.
+    pub fn has_any_label(&self) -> bool {
+        self.label == ANY_LABEL
+    }
+
     /// One for each entity label of a node; none if the node does not exist.
     pub fn of_node(graph: &Graph, ontology: &Ontology, node: Node) -> Result<Vec<Self>> {
         if node >= graph.node_bound() || !graph.has_node(node)? {
@@ -58,6 +69,15 @@ impl Identity {
     }
 }
 
+impl fmt::Display for Identity {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.has_any_label() {
+            true => f.write_str(&self.name),
+            false => write!(f, "{}:{}", self.label, self.name),
+        }
+    }
+}
+
 impl Topic for Identity {
     fn key(&self, ontology: &Ontology) -> String {
         ontology.name_key(&self.label, &self.name)
@@ -68,7 +88,7 @@ impl Topic for Identity {
     }
 
     fn is_like(&self, other: &Self, ontology: &Ontology) -> bool {
-        ontology.kind(&self.label) == ontology.kind(&other.label)
+        (self.has_any_label() || ontology.are_akin(&self.label, &other.label))
             && self.key(ontology) == other.key(ontology)
     }
 
@@ -101,6 +121,31 @@ impl Claim {
         }
     }
 
+    /// What a stored statement says, in its source's words.
+    pub fn written_in(graph: &Graph, statement: Node) -> Result<Self> {
+        Self::from_values(&access::list(graph.get(statement, "written")?))
+            .ok_or(Error::Malformed(STATEMENT))
+    }
+
+    /// The key of the claims between names with these keys.
+    pub fn key_of(one: &str, other: &str) -> String {
+        [one.min(other), one.max(other)].join("\t")
+    }
+
+    /// What it says of the entities that its ends mean, if the ontology has a relation for that.
+    /// It says nothing if two names have become one.
+    pub fn between<'o>(
+        &self,
+        ontology: &'o Ontology,
+        subject: &Located,
+        object: &Located,
+    ) -> Option<Fact<'o>> {
+        let (from, to) = (&subject.entity.label, &object.entity.label);
+        let relation = ontology.restate(from, &self.relation, to)?;
+        (subject.node != object.node || self.subject == self.object)
+            .then(|| Fact::new(subject.node, relation, object.node))
+    }
+
     fn has_ends_of(
         &self,
         other: &Self,
@@ -117,11 +162,15 @@ impl Claim {
     }
 }
 
+impl fmt::Display for Claim {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} {} {}", self.subject, self.relation, self.object)
+    }
+}
+
 impl Topic for Claim {
     fn key(&self, ontology: &Ontology) -> String {
-        let mut ends = [self.subject.key(ontology), self.object.key(ontology)];
-        ends.sort();
-        ends.join("\t")
+        Self::key_of(&self.subject.key(ontology), &self.object.key(ontology))
     }
 
     fn is(&self, other: &Self, ontology: &Ontology) -> bool {
@@ -192,6 +241,15 @@ impl<'o> Fact<'o> {
             }
             _ => None,
         })
+    }
+
+    /// The facts that a report or an import supports, once for each statement.
+    pub fn all_stated_by(graph: &Graph, ontology: &'o Ontology, source: Node) -> Result<Vec<Self>> {
+        let mut facts = Vec::new();
+        for &statement in graph.linked(source, STATES, Direction::Out)?.nodes() {
+            facts.extend(Self::of_statement(graph, ontology, statement)?);
+        }
+        Ok(facts)
     }
 
     /// The fact by the names that its ends have in `graph`; none if an end is gone.

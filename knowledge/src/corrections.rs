@@ -1,13 +1,15 @@
-//! The analyst's evidence: one stored verdict for each entity or fact that they have ruled on.
+//! The analyst's evidence: their stored verdicts on entities and facts.
 //!
-//! A later verdict replaces the earlier one, so the corrections are a set and not a history, and
-//! derivation need not know their order.
+//! A topic has at most one hold, which a later one replaces. Other verdicts lie on top of it and of
+//! each other, the latest uppermost, so that deleting one brings back what was there before.
+
+use std::collections::BTreeSet;
 
 use quipu_engine::{Graph, Node, Transaction, Value};
 
 use crate::Ontology;
 use crate::access::{self, Access, Properties};
-use crate::claim::{Identity, Topic};
+use crate::claim::{Claim, Identity, Topic};
 use crate::error::{Error, Result};
 use crate::layout::{self, CORRECTION, KEY};
 
@@ -16,28 +18,76 @@ const INTO_KEY: &str = "into_key";
 /// What the analyst says of an entity or a fact.
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) enum Verdict {
-    /// It exists, whatever the reports say.
+    /// It exists, whatever the sources say.
     Hold(Hold),
-    /// The name means this other entity, which is held.
+    /// The name means what this other name means.
     Merge(Identity),
-    /// It does not exist, whatever the reports say.
+    /// The name is no alias, whatever imports and earlier merges say.
+    Split,
+    /// It does not exist, whatever the sources say.
     Reject,
 }
 
 /// The terms on which an entity or a fact is held.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub(crate) struct Hold {
-    /// Whether the analyst made it, rather than changed or built on one that was there.
-    pub created: bool,
+    pub origin: Origin,
     /// The properties that the analyst chose. A null stands for one that they removed.
     pub set: Properties,
 }
 
+/// How something that is held came to be, from the least the analyst's own to the most.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Origin {
+    /// From a report or an import; the analyst changed it or built on it.
+    #[default]
+    Derived,
+    /// From a bulk load.
+    Loaded,
+    /// The analyst made it, or gave it its name.
+    Created,
+}
+
+impl Origin {
+    const ACTIONS: [(Self, &str); 3] = [
+        (Self::Derived, "keep"),
+        (Self::Loaded, "load"),
+        (Self::Created, "create"),
+    ];
+}
+
+impl Hold {
+    /// Both holds as one, in which the later has the last word.
+    pub fn then(mut self, later: Self) -> Self {
+        self.origin = self.origin.max(later.origin);
+        self.set.extend(later.set);
+        self
+    }
+}
+
 impl Verdict {
-    pub fn into_hold(self) -> Option<Hold> {
+    pub fn as_hold(&self) -> Option<&Hold> {
         match self {
             Self::Hold(hold) => Some(hold),
             _ => None,
+        }
+    }
+
+    /// The name that a merge leads to.
+    pub fn target(&self) -> Option<&Identity> {
+        match self {
+            Self::Merge(into) => Some(into),
+            _ => None,
+        }
+    }
+
+    /// The stored `action`.
+    pub fn action(&self) -> &'static str {
+        match self {
+            Self::Hold(hold) => Origin::ACTIONS[hold.origin as usize].1,
+            Self::Merge(_) => "merge",
+            Self::Split => "split",
+            Self::Reject => "reject",
         }
     }
 }
@@ -66,20 +116,21 @@ impl<T: Topic> Correction<T> {
         Self::read(graph, graph.find(CORRECTION, INTO_KEY, key)?)
     }
 
-    /// The correction about exactly this topic.
-    pub fn about(graph: &Graph, ontology: &Ontology, topic: &T) -> Result<Option<Self>> {
-        let mut found = Self::with_key(graph, &topic.key(ontology))?.into_iter();
-        Ok(found.find(|correction| correction.about.is(topic, ontology)))
-    }
-
-    /// The rejections of this topic, however it was spelled and labelled then.
-    pub fn rejections(graph: &Graph, ontology: &Ontology, topic: &T) -> Result<Vec<Self>> {
+    /// The corrections about exactly this topic, oldest first.
+    pub fn about(graph: &Graph, ontology: &Ontology, topic: &T) -> Result<Vec<Self>> {
         let mut found = Self::with_key(graph, &topic.key(ontology))?;
-        found.retain(|one| one.verdict == Verdict::Reject && one.about.is_like(topic, ontology));
+        found.retain(|correction| correction.about.is(topic, ontology));
         Ok(found)
     }
 
-    fn read(graph: &Graph, nodes: Vec<Node>) -> Result<Vec<Self>> {
+    /// The hold on exactly this topic.
+    pub fn holding(graph: &Graph, ontology: &Ontology, topic: &T) -> Result<Option<Self>> {
+        let mut found = Self::about(graph, ontology, topic)?.into_iter();
+        Ok(found.find(|correction| correction.verdict.as_hold().is_some()))
+    }
+
+    /// Those of these nodes that are about this sort of topic.
+    pub fn read(graph: &Graph, nodes: Vec<Node>) -> Result<Vec<Self>> {
         let mut corrections = Vec::new();
         for node in nodes {
             if let Some(about) = T::from_values(&access::list(graph.get(node, "about")?)) {
@@ -95,51 +146,66 @@ impl<T: Topic> Correction<T> {
     }
 }
 
-/// The terms on which the analyst holds this topic, if they do.
+impl Correction<Claim> {
+    /// The corrections of the facts that have an end with one of these keys.
+    pub fn claims_on(graph: &Graph, keys: &BTreeSet<String>) -> Result<Vec<Self>> {
+        let mut nodes = Vec::new();
+        if !keys.is_empty() {
+            for node in graph.all(CORRECTION)? {
+                let key = graph.get(node, KEY)?.as_str().unwrap_or_default();
+                let mut ends = key
+                    .match_indices('\t')
+                    .flat_map(|(at, _)| [&key[..at], &key[at + 1..]]);
+                nodes.extend(ends.any(|end| keys.contains(end)).then_some(node));
+            }
+        }
+        Self::read(graph, nodes)
+    }
+}
+
+/// The terms on which the analyst holds exactly this topic, if they do.
 pub(crate) fn hold_on(
     graph: &Graph,
     ontology: &Ontology,
     topic: &impl Topic,
 ) -> Result<Option<Hold>> {
-    Ok(Correction::about(graph, ontology, topic)?.and_then(|found| found.verdict.into_hold()))
+    let found = Correction::holding(graph, ontology, topic)?;
+    Ok(found.and_then(|found| found.verdict.as_hold().cloned()))
 }
 
-/// Stores a verdict in place of any earlier one on the same topic.
+/// Stores a verdict, and returns its node. A hold takes the place of any earlier hold.
 pub(crate) fn record(
     tx: &mut Transaction,
     ontology: &Ontology,
     topic: &impl Topic,
     verdict: &Verdict,
-) -> Result<()> {
-    if let Some(earlier) = Correction::about(tx, ontology, topic)? {
-        if earlier.verdict == *verdict {
-            return Ok(());
-        }
-        tx.delete_node(earlier.node)?;
-    }
+) -> Result<Node> {
     let mut properties = vec![
         (KEY, topic.key(ontology).into()),
+        ("action", verdict.action().into()),
         ("about", topic.to_values().into()),
         ("made", access::now()),
     ];
-    let action = match verdict {
-        Verdict::Hold(Hold { created, set }) => {
+    match verdict {
+        Verdict::Hold(Hold { set, .. }) => {
+            if let Some(earlier) = Correction::holding(tx, ontology, topic)? {
+                if earlier.verdict == *verdict {
+                    return Ok(earlier.node);
+                }
+                tx.delete_node(earlier.node)?;
+            }
             let pair =
                 |(key, value): (&String, &Value)| vec![key.as_str().into(), value.clone()].into();
             properties.push(("set", Value::List(set.iter().map(pair).collect())));
-            if *created { "create" } else { "keep" }
         }
         Verdict::Merge(into) => {
             layout::ensure_index(tx, CORRECTION, INTO_KEY)?;
             properties.push(("into", into.to_values().into()));
             properties.push((INTO_KEY, into.key(ontology).into()));
-            "merge"
         }
-        Verdict::Reject => "reject",
-    };
-    properties.push(("action", action.into()));
-    access::create(tx, CORRECTION, properties)?;
-    Ok(())
+        Verdict::Split | Verdict::Reject => {}
+    }
+    access::create(tx, CORRECTION, properties)
 }
 
 fn read_verdict(graph: &Graph, node: Node) -> Result<Verdict> {
@@ -148,19 +214,19 @@ fn read_verdict(graph: &Graph, node: Node) -> Result<Verdict> {
         _ => None,
     };
     let verdict = match graph.get(node, "action")?.as_str() {
-        Some(action @ ("create" | "keep")) => {
-            let set: Option<_> = access::list(graph.get(node, "set")?)
-                .into_iter()
-                .map(pair)
-                .collect();
-            let created = action == "create";
-            set.map(|set| Verdict::Hold(Hold { created, set }))
-        }
         Some("merge") => {
             Identity::from_values(&access::list(graph.get(node, "into")?)).map(Verdict::Merge)
         }
+        Some("split") => Some(Verdict::Split),
         Some("reject") => Some(Verdict::Reject),
-        _ => None,
+        action => {
+            let origin = Origin::ACTIONS
+                .iter()
+                .find(|(_, name)| Some(*name) == action);
+            let pairs = access::list(graph.get(node, "set")?).into_iter();
+            let set: Option<_> = pairs.map(pair).collect();
+            (origin.zip(set)).map(|(&(origin, _), set)| Verdict::Hold(Hold { origin, set }))
+        }
     };
     verdict.ok_or(Error::Malformed(CORRECTION))
 }

@@ -7,8 +7,8 @@ use quipu_engine::{Change, Direction, Edge, Graph, Node, Transaction, Value};
 use crate::Ontology;
 use crate::access::{Access, Properties};
 use crate::claim::{Claim, Fact, Identity, Topic};
-use crate::corrections::{self, Correction, Hold, Verdict, hold_on};
-use crate::derive::{Touched, derive, meanings};
+use crate::corrections::{self, Correction, Hold, Origin, Verdict, hold_on};
+use crate::derive::{Resolver, Touched, derive};
 use crate::error::{Error, Result};
 use crate::layout::MENTIONS;
 
@@ -17,7 +17,7 @@ use crate::layout::MENTIONS;
 ///
 /// What was created or changed is held, what was deleted is rejected, and the former name of a
 /// renamed entity is merged into the new one. Only the transaction's net effect counts. Giving an
-/// entity a name that reports use for another is refused.
+/// entity a name that sources use for another is refused.
 pub fn record_edits(tx: &mut Transaction, ontology: &Ontology) -> Result<()> {
     if !ontology.takes_reports() || tx.changes().is_empty() {
         return Ok(());
@@ -50,6 +50,49 @@ pub fn record_edits(tx: &mut Transaction, ontology: &Ontology) -> Result<()> {
     derive(tx, ontology, touched)
 }
 
+/// Holds what was loaded in bulk among an entity and these edges, as if the analyst had written
+/// it, so that a correction can move it or take it away, and be undone.
+pub(crate) fn adopt(
+    tx: &mut Transaction,
+    ontology: &Ontology,
+    entity: Option<Node>,
+    edges: Vec<Edge>,
+) -> Result<()> {
+    let before = tx.before()?;
+    let mut recorder = Recorder {
+        tx,
+        before: &before,
+        ontology,
+        touched: Touched::default(),
+    };
+    let mut resolver = Resolver::new(ontology);
+    let mut loaded = BTreeSet::new();
+    for edge in edges {
+        if let Some(fact) = Fact::of_edge(&before, ontology, edge)?
+            && !is_accounted_for(&before, &mut resolver, &fact)?
+        {
+            loaded.insert(edge);
+        }
+    }
+    recorder.record_facts(loaded, Vec::new())?;
+    if let Some(node) = entity
+        && !recorder.is_derived(node)?
+    {
+        recorder.record_entities(BTreeSet::from([node]))?;
+    }
+    let touched = recorder.touched;
+    derive(tx, ontology, touched)
+}
+
+/// Whether a statement or a hold speaks for a fact.
+fn is_accounted_for<'o>(
+    graph: &Graph,
+    resolver: &mut Resolver<'o>,
+    fact: &Fact<'o>,
+) -> Result<bool> {
+    Ok(!fact.statements(graph)?.is_empty() || resolver.hold_on(graph, fact)?.is_some())
+}
+
 /// Compares a transaction's graph with the one before it. Earlier verdicts are read from the one
 /// before, so that names may be swapped within a transaction.
 struct Recorder<'a, 'o> {
@@ -79,42 +122,61 @@ impl<'o> Recorder<'_, 'o> {
                 let is_new = !was.contains(&entity);
                 if is_new {
                     self.check_name_is_free(node, &entity)?;
+                    hold.origin = Origin::Created;
                 }
-                hold.created |= is_new;
                 held.push((entity, hold, is_new));
             }
         }
 
         for (gone, fate) in &fates {
             let key = gone.key(ontology);
+            // Merges go with a renamed entity, and not with the name, which another may take.
             for merge in Correction::<Identity>::merged_into(self.before, &key)? {
-                if merge.verdict == Verdict::Merge(gone.clone()) {
+                if merge.verdict.target() == Some(gone) && fate.target().is_some() {
                     self.rule_on_entity(&merge.about, fate)?;
-                    self.touched.unlinked.insert(merge.about.key(ontology));
+                    self.touched.retract(self.tx, ontology, merge)?;
                 }
+            }
+            if let Some(hold) = Correction::holding(self.tx, ontology, gone)? {
+                self.touched.retract(self.tx, ontology, hold)?;
             }
             self.rule_on_entity(gone, fate)?;
             self.touched.unlinked.insert(key);
         }
         for (entity, hold, is_new) in held {
             if is_new {
-                for rejection in Correction::rejections(self.tx, ontology, &entity)? {
-                    self.tx.delete_node(rejection.node)?;
-                }
+                self.lift_rulings(&entity)?;
             }
             self.rule_on_entity(&entity, &Verdict::Hold(hold))?;
         }
-        if !renamed.is_empty() {
-            self.carry_rejections_over(&fates)?;
-        }
         Ok(renamed)
+    }
+
+    /// Removes what keeps a new entity from existing: rejections of its name, and merges of it.
+    fn lift_rulings(&mut self, entity: &Identity) -> Result<()> {
+        let ontology = self.ontology;
+        for correction in Correction::<Identity>::with_key(self.tx, &entity.key(ontology))? {
+            let is_in_the_way = match correction.verdict {
+                Verdict::Reject => correction.about.is_like(entity, ontology),
+                Verdict::Merge(_) => correction.about == *entity,
+                Verdict::Hold(_) | Verdict::Split => false,
+            };
+            if is_in_the_way {
+                self.touched.retract(self.tx, ontology, correction)?;
+            }
+        }
+        Ok(())
     }
 
     /// Statements follow names, so taking another node's name would silently take its facts.
     fn check_name_is_free(&self, node: Node, entity: &Identity) -> Result<()> {
         let ontology = self.ontology;
-        for holder in meanings(self.before, &entity.key(ontology))? {
-            if ontology.kind(&holder.label) == ontology.kind(&entity.label)
+        let (mut resolver, key) = (Resolver::new(ontology), entity.key(ontology));
+        if !resolver.name(self.before, &key)?.has_sources() {
+            return Ok(());
+        }
+        for holder in resolver.meanings(self.before, &key)? {
+            if ontology.are_akin(&holder.label, &entity.label)
                 && let Some(other) = holder.node(self.before)?
                 && other != node
                 && self.tx.has_node(other)?
@@ -138,57 +200,32 @@ impl<'o> Recorder<'_, 'o> {
         };
         let Some(was) = was else {
             return Ok(Hold {
-                created: true,
+                origin: Origin::Created,
                 set: properties(self.tx)?,
             });
         };
         let earlier = hold_on(self.before, self.ontology, was)?;
-        let is_derived = self.before.degree(node, MENTIONS, Direction::In)? > 0;
         Ok(updated(
             earlier,
-            is_derived,
+            self.is_derived(node)?,
             properties(self.before)?,
             properties(self.tx)?,
         ))
     }
 
-    fn rule_on_entity(&mut self, entity: &Identity, verdict: &Verdict) -> Result<()> {
-        self.touched.corrected.insert(entity.key(self.ontology));
-        corrections::record(self.tx, self.ontology, entity, verdict)
+    /// Whether a source, or a name that was merged into it, spoke for an entity.
+    fn is_derived(&self, node: Node) -> Result<bool> {
+        let mut is_derived = self.before.degree(node, MENTIONS, Direction::In)? > 0;
+        for entity in Identity::of_node(self.before, self.ontology, node)? {
+            let key = entity.key(self.ontology);
+            is_derived |= !Correction::<Identity>::merged_into(self.before, &key)?.is_empty();
+        }
+        Ok(is_derived)
     }
 
-    /// Makes the facts that were rejected under a former name rejected under the new one too.
-    fn carry_rejections_over(&mut self, fates: &BTreeMap<Identity, Verdict>) -> Result<()> {
-        let ontology = self.ontology;
-        let likeness = |entity: &Identity| {
-            (
-                ontology.kind(&entity.label).to_owned(),
-                entity.key(ontology),
-            )
-        };
-        let mut successors = BTreeMap::new();
-        for (gone, fate) in fates {
-            if let Verdict::Merge(into) = fate {
-                successors.insert(likeness(gone), into);
-            }
-        }
-        for Correction {
-            mut about, verdict, ..
-        } in Correction::<Claim>::all(self.before)?
-        {
-            let mut is_affected = false;
-            for end in [&mut about.subject, &mut about.object] {
-                if let Some(&successor) = successors.get(&likeness(end)) {
-                    *end = successor.clone();
-                    is_affected = true;
-                }
-            }
-            if is_affected && verdict == Verdict::Reject {
-                corrections::record(self.tx, ontology, &about, &verdict)?;
-                self.touched.unlinked.insert(about.subject.key(ontology));
-            }
-        }
-        Ok(())
+    fn rule_on_entity(&mut self, entity: &Identity, verdict: &Verdict) -> Result<()> {
+        self.touched.note(self.ontology, entity, verdict);
+        corrections::record(self.tx, self.ontology, entity, verdict).map(drop)
     }
 
     fn record_facts(&mut self, edited: BTreeSet<Edge>, renamed: Vec<Node>) -> Result<()> {
@@ -219,14 +256,17 @@ impl<'o> Recorder<'_, 'o> {
                     node,
                     verdict: Verdict::Hold(hold),
                     ..
-                }) = Correction::about(self.before, ontology, &claim)?
+                }) = Correction::holding(self.before, ontology, &claim)?
             {
                 self.tx.delete_node(node)?;
                 earlier.insert(*fact, hold);
             }
         }
+        let mut resolver = Resolver::new(ontology);
         for (fact, edited) in facts {
-            self.record_fact(fact, &edited, earlier.remove(&fact))?;
+            let had_edge = edited.iter().any(|&edge| edge < self.before.edge_bound());
+            let is_derived = had_edge && is_accounted_for(self.before, &mut resolver, &fact)?;
+            self.record_fact(fact, &edited, earlier.remove(&fact), is_derived)?;
         }
         Ok(())
     }
@@ -236,6 +276,7 @@ impl<'o> Recorder<'_, 'o> {
         fact: Fact<'o>,
         edited: &[Edge],
         mut hold: Option<Hold>,
+        is_derived: bool,
     ) -> Result<()> {
         let ontology = self.ontology;
         // A fact that went with one of its ends is not rejected on its own account.
@@ -247,7 +288,7 @@ impl<'o> Recorder<'_, 'o> {
         if edges.is_empty() {
             if edited.iter().any(existed) {
                 corrections::record(self.tx, ontology, &claim, &Verdict::Reject)?;
-                self.unlink(fact, &claim)?;
+                self.touched.claims.push(claim);
             }
             return Ok(());
         }
@@ -263,10 +304,11 @@ impl<'o> Recorder<'_, 'o> {
                 } else {
                     Properties::new()
                 };
-                let is_derived = hold.is_none() && !fact.statements(self.tx)?.is_empty();
                 let hold =
                     hold.insert(updated(hold.clone(), is_derived, was, properties(self.tx)?));
-                hold.created |= !existed(&edge);
+                if !existed(&edge) {
+                    hold.origin = Origin::Created;
+                }
             }
         }
         let Some(hold) = hold else {
@@ -285,41 +327,29 @@ impl<'o> Recorder<'_, 'o> {
     }
 
     /// Removes the rejections of a fact. One between two other nodes with like names stays.
-    fn lift_rejections(&mut self, fact: Fact, claim: &Claim) -> Result<()> {
-        for Correction { node, about, .. } in Correction::rejections(self.tx, self.ontology, claim)?
-        {
-            let has_ends =
-                about.subject.node(self.tx)?.is_some() && about.object.node(self.tx)?.is_some();
-            if !has_ends || about.is(claim, self.ontology) {
+    fn lift_rejections(&mut self, fact: Fact<'o>, claim: &Claim) -> Result<()> {
+        let mut resolver = Resolver::new(self.ontology);
+        for Correction { node, about, .. } in resolver.rejections(self.tx, claim, claim)? {
+            if resolver
+                .fact(self.tx, &about)?
+                .is_none_or(|rejected| rejected == fact)
+            {
                 self.tx.delete_node(node)?;
-                self.unlink(fact, claim)?;
+                self.touched.claims.push(about);
             }
         }
         Ok(())
     }
-
-    /// Has a fact's statements linked again. They are among the reports of either end.
-    fn unlink(&mut self, fact: Fact, claim: &Claim) -> Result<()> {
-        let reports = |node| self.tx.degree(node, MENTIONS, Direction::In);
-        let rarer = if reports(fact.subject)? < reports(fact.object)? {
-            &claim.subject
-        } else {
-            &claim.object
-        };
-        self.touched.unlinked.insert(rarer.key(self.ontology));
-        Ok(())
-    }
 }
 
-/// A hold after its properties went from `was` to `is`. Of something derived from reports, only
+/// A hold after its properties went from `was` to `is`. Of something derived from sources, only
 /// the properties that changed become the analyst's; of something loaded in bulk, all do.
 fn updated(earlier: Option<Hold>, is_derived: bool, was: Properties, is: Properties) -> Hold {
-    let mut hold = earlier.unwrap_or_else(|| Hold {
-        created: false,
-        set: if is_derived {
-            Properties::new()
-        } else {
-            was.clone()
+    let mut hold = earlier.unwrap_or_else(|| match is_derived {
+        true => Hold::default(),
+        false => Hold {
+            origin: Origin::Loaded,
+            set: was.clone(),
         },
     });
     for removed in was.keys().filter(|key| !is.contains_key(*key)) {

@@ -12,9 +12,9 @@ pub enum Error {
     /// The evidence that was given contradicts itself.
     #[error("{0}")]
     BadEvidence(String),
-    /// An entity was given a name that reports use for another, whose facts it would take.
+    /// An entity was given a name that sources use for another, whose facts it would take.
     #[error(
-        "in the reports, {name:?} means the {label} {holder:?}: use that node, or delete it first"
+        "in the sources, {name:?} means the {label} {holder:?}: use that node, or delete it first"
     )]
     NameTaken {
         /// The name that was given.
@@ -24,6 +24,15 @@ pub enum Error {
         /// The other entity's name.
         holder: String,
     },
+    /// A correction is about a name that the graph does not have, and gives it no label.
+    #[error("the graph has no entity named {0:?}")]
+    UnknownName(String),
+    /// A correction cannot be made as it was asked for.
+    #[error("{0}")]
+    BadCorrection(String),
+    /// An extension does not fit the ontology.
+    #[error(transparent)]
+    Ontology(#[from] crate::OntologyError),
     /// A text is no TLP level.
     #[error("{0:?} is no TLP level: use clear, green, amber, amber+strict or red")]
     UnknownMarking(String),
@@ -31,6 +40,8 @@ pub enum Error {
     #[error("a stored {0} is malformed")]
     Malformed(&'static str),
     /// The database's ontology has no place for reports.
-    #[error("this database takes no reports: it needs an ontology with `reports = true`")]
+    #[error(
+        "this database takes no reports, imports or corrections: it needs an ontology with `reports = true`"
+    )]
     TakesNoReports,
 }

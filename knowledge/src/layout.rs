@@ -1,9 +1,13 @@
 //! How evidence lies in the graph, and the schema that the store enforces for it.
 //!
 //! ```text
-//! evidence   (:Report)-[:hasText]->(:Text)      (:Report)-[:states]->(:Statement)      (:Correction)
-//! index      (:Text)-[:names]->(:Name)
-//! derived    (:Report)-[:mentions]->(entity)    (:Statement)-[:subject|object]->(entity)    facts
+//! evidence   (:Report)-[:hasText]->(:Text)            (:ReportCopy)-[:names]->(:Report)
+//!            (:Import)-[:names]->(:ImportedEntity)    (:Report|Import)-[:states]->(:Statement)
+//!            (:Correction)
+//! index      (:Text|ImportedEntity)-[:names]->(:Name)
+//! derived    (:Report|Import)-[:mentions]->(entity)   (:Statement)-[:subject|object]->(entity)
+//!            (:ImportedEntity)-[:subject]->(entity)   facts
+//!            (:Statement)-[:names]->(:ImportedEntity), for an alias that names another entity
 //! ```
 //!
 //! `docs/ontology.md` lists the properties. Only the derived edges touch an entity, so an entity
@@ -11,14 +15,19 @@
 
 use quipu_engine::{IndexDef, LabelDef, Schema, Transaction, TypeDef};
 
-use crate::Ontology;
-use crate::error::Result;
+use crate::access::Access;
+use crate::derive::{Touched, derive};
+use crate::error::{Error, Result};
+use crate::{Ontology, copies};
 
 pub(crate) const REPORT: &str = "Report";
 pub(crate) const TEXT: &str = "Text";
 pub(crate) const STATEMENT: &str = "Statement";
 pub(crate) const CORRECTION: &str = "Correction";
 pub(crate) const NAME: &str = "Name";
+pub(crate) const IMPORT: &str = "Import";
+pub(crate) const IMPORTED_ENTITY: &str = "ImportedEntity";
+pub(crate) const REPORT_COPY: &str = "ReportCopy";
 
 pub(crate) const HAS_TEXT: &str = "hasText";
 pub(crate) const STATES: &str = "states";
@@ -27,11 +36,20 @@ pub(crate) const MENTIONS: &str = "mentions";
 pub(crate) const SUBJECT: &str = "subject";
 pub(crate) const OBJECT: &str = "object";
 
-/// The property by which names and corrections are found. As the key of [`NAME`] it is indexed.
+/// The property by which names, imports and corrections are found. As the key of [`NAME`] it is indexed.
 pub(crate) const KEY: &str = "key";
 
-/// The labels that an ontology for reports may not define. `Import` is for imported sources.
-pub(crate) const LABELS: [&str; 6] = [REPORT, TEXT, STATEMENT, CORRECTION, NAME, "Import"];
+/// The labels that an ontology for reports may not define.
+pub(crate) const LABELS: [&str; 8] = [
+    REPORT,
+    TEXT,
+    STATEMENT,
+    CORRECTION,
+    NAME,
+    IMPORT,
+    IMPORTED_ENTITY,
+    REPORT_COPY,
+];
 /// The relationship types that it may not define.
 pub(crate) const TYPES: [&str; 6] = [HAS_TEXT, STATES, NAMES, MENTIONS, SUBJECT, OBJECT];
 
@@ -70,6 +88,9 @@ impl Ontology {
             (STATEMENT, None),
             (CORRECTION, None),
             (NAME, Some(KEY)),
+            (IMPORT, Some(KEY)),
+            (IMPORTED_ENTITY, None),
+            (REPORT_COPY, None),
         ];
         schema.labels.extend(keys.map(|(label, key)| LabelDef {
             name: label.to_owned(),
@@ -79,10 +100,22 @@ impl Ontology {
         let to_entities = |from| self.entities().iter().map(move |to| (from, &*to.label));
         schema.types.extend([
             edge_type(HAS_TEXT, [(REPORT, TEXT)]),
-            edge_type(STATES, [(REPORT, STATEMENT)]),
-            edge_type(NAMES, [(TEXT, NAME)]),
-            edge_type(MENTIONS, to_entities(REPORT)),
-            edge_type(SUBJECT, to_entities(STATEMENT)),
+            edge_type(STATES, [(REPORT, STATEMENT), (IMPORT, STATEMENT)]),
+            edge_type(
+                NAMES,
+                [
+                    (TEXT, NAME),
+                    (IMPORTED_ENTITY, NAME),
+                    (IMPORT, IMPORTED_ENTITY),
+                    (STATEMENT, IMPORTED_ENTITY),
+                    (REPORT_COPY, REPORT),
+                ],
+            ),
+            edge_type(MENTIONS, to_entities(REPORT).chain(to_entities(IMPORT))),
+            edge_type(
+                SUBJECT,
+                to_entities(STATEMENT).chain(to_entities(IMPORTED_ENTITY)),
+            ),
             edge_type(OBJECT, to_entities(STATEMENT)),
         ]);
     }
@@ -95,6 +128,29 @@ fn edge_type<'a>(name: &str, pairs: impl IntoIterator<Item = (&'a str, &'a str)>
         pairs: pairs.into_iter().map(owned).collect(),
         ..TypeDef::default()
     }
+}
+
+/// Readies a database for a change of its sources. One from before there were imports gets their
+/// labels, and has its near-identical reports counted once.
+pub(crate) fn prepare(tx: &mut Transaction, ontology: &Ontology) -> Result<()> {
+    if !ontology.takes_reports() {
+        return Err(Error::TakesNoReports);
+    }
+    let schema = tx.catalog().schema();
+    if schema.is_some_and(|schema| schema.label(IMPORT).is_some()) {
+        return Ok(());
+    }
+    tx.set_schema(Some(ontology.schema()))?;
+    let mut touched = Touched::default();
+    for report in tx.all(REPORT)? {
+        copies::sketch(tx, report)?;
+        if copies::join(tx, ontology, report, &mut touched)? {
+            touched
+                .facts
+                .extend(crate::claim::Fact::all_stated_by(tx, ontology, report)?);
+        }
+    }
+    derive(tx, ontology, touched)
 }
 
 /// Indexes a property of the evidence, unless it already is.

@@ -18,7 +18,10 @@ const GROUP_WORDS: [&str; 4] = ["group", "team", "gang", "apt"];
 /// assert_eq!(fold_name("the Lazarus Group"), fold_name("LAZARUS"));
 /// ```
 pub fn fold_name(name: &str) -> String {
-    let lower: String = name.nfkc().flat_map(char::to_lowercase).collect();
+    let lower: String = match name.is_ascii() {
+        true => name.to_ascii_lowercase(),
+        false => name.nfkc().flat_map(char::to_lowercase).collect(),
+    };
     let all: Vec<&str> = lower.split(is_break).filter(|w| !w.is_empty()).collect();
     let mut words = all.as_slice();
     if words.len() > 1 && words[0] == "the" {

@@ -1,59 +1,56 @@
 //! A report's evidence in the graph: storing it, reading it back and removing it.
 
+use std::collections::HashSet;
+
 use quipu_engine::{Direction, Graph, Node, Transaction, Value};
 
 use crate::access::{self, Access};
 use crate::claim::{Claim, Fact, Topic};
-use crate::derive::{Touched, derive};
+use crate::derive::{Touched, derive, usages};
 use crate::error::{Error, Result};
-use crate::layout::{self, HAS_TEXT, REPORT, STATEMENT, STATES, TEXT};
-use crate::{Mention, Ontology, ReportEvidence, Statement, Tlp};
+use crate::layout::{self, HAS_TEXT, NAMES, REPORT, STATEMENT, STATES, TEXT};
+use crate::{Mention, Ontology, ReportEvidence, Statement, copies};
 
-/// Stores a report's evidence, and derives what follows from it.
-///
-/// Returns false, and changes nothing, if the graph has a report with the same `sha256`. Mentions
-/// and statements that the ontology has no place for are stored, but nothing is derived from them.
-pub fn add_report(
+/// Gives stored reports new mentions and statements, and derives what follows. Their texts, dates
+/// and markings stay. Returns how many changed; one that is no longer there is passed over.
+pub fn revise_reports(
     tx: &mut Transaction,
     ontology: &Ontology,
-    evidence: &ReportEvidence,
-) -> Result<bool> {
-    if !ontology.takes_reports() {
-        return Err(Error::TakesNoReports);
+    revisions: &[ReportEvidence],
+) -> Result<usize> {
+    layout::prepare(tx, ontology)?;
+    let mut touched = Touched::default();
+    let mut seen = HashSet::new();
+    for revision in revisions {
+        let Some(report) = tx.find_one(REPORT, "sha256", &revision.sha256)? else {
+            continue;
+        };
+        let stored = StoredReport::at(tx, report)?;
+        let earlier = stored.read(tx)?;
+        if (&earlier.text, earlier.published) != (&revision.text, revision.published) {
+            let source = earlier.source;
+            return Err(Error::BadEvidence(format!(
+                "the revision of {source} has another text or date"
+            )));
+        }
+        if (&earlier.entities, &earlier.triples) != (&revision.entities, &revision.triples)
+            && seen.insert(report)
+        {
+            stored.clear(tx, ontology, &earlier, &mut touched)?;
+            stored.fill(tx, revision, &mut touched)?;
+        }
     }
-    if has_report(tx, &evidence.sha256)? {
-        return Ok(false);
-    }
-    let added = vec![(store(tx, evidence)?, evidence)];
-    derive(
-        tx,
-        ontology,
-        Touched {
-            added,
-            ..Touched::default()
-        },
-    )?;
-    Ok(true)
+    let revised = touched.added.len();
+    derive(tx, ontology, touched)?;
+    Ok(revised)
 }
 
-/// Removes a report and all that rested on it alone. Returns false if there is no such report.
-pub fn remove_report(tx: &mut Transaction, ontology: &Ontology, sha256: &str) -> Result<bool> {
-    let Some(report) = tx.find_one(REPORT, "sha256", sha256)? else {
-        return Ok(false);
-    };
-    let stored = StoredReport::at(tx, report)?;
-    let mut touched = Touched::default();
-    touched.removed.push(stored.read(tx)?);
-    for &statement in &stored.statements {
-        touched
-            .facts
-            .extend(Fact::of_statement(tx, ontology, statement)?);
-    }
-    for node in stored.statements.into_iter().chain([stored.text, report]) {
-        tx.detach_delete_node(node)?;
-    }
-    derive(tx, ontology, touched)?;
-    Ok(true)
+/// The hash of every report, from the first stored to the last.
+pub fn list_reports(graph: &Graph) -> Result<Vec<String>> {
+    let reports = graph.all(REPORT)?.into_iter();
+    reports
+        .map(|report| text(graph, report, "sha256"))
+        .collect()
 }
 
 /// Whether the graph has the report with this hash.
@@ -61,20 +58,12 @@ pub fn has_report(graph: &Graph, sha256: &str) -> Result<bool> {
     Ok(graph.find_one(REPORT, "sha256", sha256)?.is_some())
 }
 
-/// The evidence of the report with this hash, exactly as it was added.
+/// The evidence of the report with this hash, as it was added, under its strictest marking.
 pub fn read_report(graph: &Graph, sha256: &str) -> Result<Option<ReportEvidence>> {
     let report = graph.find_one(REPORT, "sha256", sha256)?;
     report
         .map(|report| StoredReport::at(graph, report)?.read(graph))
         .transpose()
-}
-
-/// The hashes of the reports that were read from `source`.
-pub fn reports_from(graph: &Graph, source: &str) -> Result<Vec<String>> {
-    let reports = graph.find(REPORT, "source", source)?.into_iter();
-    reports
-        .map(|report| text(graph, report, "sha256"))
-        .collect()
 }
 
 /// The nodes that hold one report's evidence.
@@ -99,16 +88,15 @@ impl StoredReport {
     }
 
     pub fn read(&self, graph: &Graph) -> Result<ReportEvidence> {
-        let optional = |property| Ok::<_, Error>(graph.get(self.report, property)?.as_str());
         let mentions = access::list(graph.get(self.text, "mentions")?);
         let mentions: Option<_> = mentions.iter().map(read_mention).collect();
         let statements = self.statements.iter();
         Ok(ReportEvidence {
             source: text(graph, self.report, "source")?,
             sha256: text(graph, self.report, "sha256")?,
-            title: optional("title")?.map(str::to_owned),
+            title: graph.text(self.report, "title")?,
             published: access::date(graph.get(self.report, "published")?),
-            tlp: optional("tlp")?.map(read_tlp).transpose()?,
+            tlp: graph.marking(self.report, "tlp")?,
             text: text(graph, self.text, "text")?,
             entities: mentions.ok_or(Error::Malformed(TEXT))?,
             triples: statements
@@ -116,53 +104,99 @@ impl StoredReport {
                 .collect::<Result<_>>()?,
         })
     }
+
+    /// Deletes what was extracted from the text, which is `evidence`.
+    pub fn clear<'o>(
+        &self,
+        tx: &mut Transaction,
+        ontology: &'o Ontology,
+        evidence: &ReportEvidence,
+        touched: &mut Touched<'o>,
+    ) -> Result<()> {
+        touched.removed.push(usages(ontology, evidence));
+        touched
+            .facts
+            .extend(Fact::all_stated_by(tx, ontology, self.report)?);
+        for &statement in &self.statements {
+            tx.detach_delete_node(statement)?;
+        }
+        let names: Vec<_> = tx
+            .linked(self.text, NAMES, Direction::Out)?
+            .iter()
+            .collect();
+        for (_, edge) in names {
+            tx.delete_edge(edge)?;
+        }
+        Ok(())
+    }
+
+    /// Writes what was extracted from the text.
+    pub fn fill<'a>(
+        mut self,
+        tx: &mut Transaction,
+        evidence: &'a ReportEvidence,
+        touched: &mut Touched<'a>,
+    ) -> Result<()> {
+        check(evidence)?;
+        let mentions = Value::List(evidence.entities.iter().map(mention_value).collect());
+        tx.set_node_property(self.text, "mentions", mentions)?;
+        self.statements.clear();
+        for statement in &evidence.triples {
+            let properties = [
+                ("relation", statement.relation.as_str().into()),
+                ("sentence", statement.sentence.as_str().into()),
+                ("page", statement.page.into()),
+                ("confidence", statement.confidence.into()),
+                ("written", Claim::of_statement(statement).to_values().into()),
+            ];
+            let node = access::create(tx, STATEMENT, properties)?;
+            tx.create_edge(self.report, STATES, node)?;
+            self.statements.push(node);
+        }
+        touched.added.push((self, evidence));
+        Ok(())
+    }
 }
 
-/// Writes the evidence and nothing that follows from it.
-pub(crate) fn store(tx: &mut Transaction, evidence: &ReportEvidence) -> Result<StoredReport> {
-    check(evidence)?;
+/// Writes a report without its sources and marking, and nothing that follows from it.
+pub(crate) fn store<'a>(
+    tx: &mut Transaction,
+    ontology: &'a Ontology,
+    evidence: &'a ReportEvidence,
+    touched: &mut Touched<'a>,
+) -> Result<Node> {
     layout::ensure_index(tx, REPORT, "source")?;
-    let file_name = evidence
-        .source
-        .rsplit(['/', '\\'])
-        .find(|part| !part.is_empty());
     let properties = [
-        ("name", evidence.title.as_deref().or(file_name).into()),
         ("title", evidence.title.as_deref().into()),
-        ("source", evidence.source.as_str().into()),
         ("sha256", evidence.sha256.as_str().into()),
         ("published", evidence.published.into()),
         ("ingested", access::now()),
-        ("tlp", evidence.tlp.map(tlp_name).into()),
     ];
     let report = access::create(tx, REPORT, properties)?;
-
-    let mentions = Value::List(evidence.entities.iter().map(mention_value).collect());
-    let properties = [
-        ("text", evidence.text.as_str().into()),
-        ("mentions", mentions),
-    ];
-    let text = access::create(tx, TEXT, properties)?;
+    let text = access::create(tx, TEXT, [("text", evidence.text.as_str().into())])?;
     tx.create_edge(report, HAS_TEXT, text)?;
+    copies::sketch(tx, report)?;
+    copies::join(tx, ontology, report, touched)?;
+    StoredReport::at(tx, report)?.fill(tx, evidence, touched)?;
+    Ok(report)
+}
 
-    let mut statements = Vec::with_capacity(evidence.triples.len());
-    for statement in &evidence.triples {
-        let properties = [
-            ("relation", statement.relation.as_str().into()),
-            ("sentence", statement.sentence.as_str().into()),
-            ("page", statement.page.into()),
-            ("confidence", statement.confidence.into()),
-            ("written", Claim::of_statement(statement).to_values().into()),
-        ];
-        let node = access::create(tx, STATEMENT, properties)?;
-        tx.create_edge(report, STATES, node)?;
-        statements.push(node);
+/// Deletes a report, and nothing that followed from it.
+pub(crate) fn unstore<'o>(
+    tx: &mut Transaction,
+    ontology: &'o Ontology,
+    report: Node,
+    touched: &mut Touched<'o>,
+) -> Result<()> {
+    let stored = StoredReport::at(tx, report)?;
+    stored.clear(tx, ontology, &stored.read(tx)?, touched)?;
+    copies::leave(tx, ontology, report, touched)?;
+    let mut nodes = tx.linked(report, NAMES, Direction::In)?.nodes().to_vec();
+    nodes.extend([stored.text, report]);
+    for node in nodes {
+        tx.detach_delete_node(node)?;
     }
-    Ok(StoredReport {
-        report,
-        text,
-        statements,
-    })
+    Ok(())
 }
 
 pub(crate) fn check(evidence: &ReportEvidence) -> Result<()> {
@@ -176,12 +210,11 @@ pub(crate) fn check(evidence: &ReportEvidence) -> Result<()> {
         )));
     }
     let mentions = evidence.entities.iter().map(|mention| mention.confidence);
-    let mut all = mentions.chain(
-        evidence
-            .triples
-            .iter()
-            .map(|statement| statement.confidence),
-    );
+    let statements = evidence.triples.iter().map(|one| one.confidence);
+    check_confidences(mentions.chain(statements))
+}
+
+pub(crate) fn check_confidences(mut all: impl Iterator<Item = f64>) -> Result<()> {
     match all.find(|confidence| !(0.0..=1.0).contains(confidence)) {
         Some(confidence) => Err(Error::BadEvidence(format!(
             "the confidence {confidence} is not between 0 and 1"
@@ -191,8 +224,7 @@ pub(crate) fn check(evidence: &ReportEvidence) -> Result<()> {
 }
 
 fn text(graph: &Graph, node: Node, property: &str) -> Result<String> {
-    let text = graph.get(node, property)?.as_str();
-    text.map(str::to_owned).ok_or(Error::Malformed(REPORT))
+    graph.text(node, property)?.ok_or(Error::Malformed(REPORT))
 }
 
 fn mention_value(mention: &Mention) -> Value {
@@ -229,9 +261,9 @@ fn read_mention(value: &Value) -> Option<Mention> {
 }
 
 fn read_statement(graph: &Graph, node: Node) -> Result<Statement> {
-    let written = Claim::from_values(&access::list(graph.get(node, "written")?));
+    let written = Claim::written_in(graph, node)?;
     let confidence = graph.get(node, "confidence")?.as_float();
-    let (written, confidence) = written.zip(confidence).ok_or(Error::Malformed(STATEMENT))?;
+    let confidence = confidence.ok_or(Error::Malformed(STATEMENT))?;
     Ok(Statement {
         subject: written.subject.name,
         subject_label: written.subject.label,
@@ -245,13 +277,4 @@ fn read_statement(graph: &Graph, node: Node) -> Result<Statement> {
             .as_int()
             .and_then(|page| page.try_into().ok()),
     })
-}
-
-/// A marking is stored as `quipu extract` prints it.
-fn tlp_name(tlp: Tlp) -> Option<String> {
-    serde_json::to_value(tlp).ok()?.as_str().map(str::to_owned)
-}
-
-fn read_tlp(name: &str) -> Result<Tlp> {
-    serde_json::from_value(name.into()).map_err(|_| Error::Malformed(REPORT))
 }

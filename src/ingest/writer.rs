@@ -164,7 +164,7 @@ impl<'a> Writer<'a> {
 
     /// The sources that a collection had and no longer has.
     fn gone_from(&self, collection: &Collection) -> Result<Vec<String>> {
-        let mut sources = sources_under(&self.contents.before, &collection.prefix)?;
+        let mut sources = knowledge::sources_under(&self.contents.before, &collection.prefix)?;
         sources.retain(|source| collection.covers(source) && !self.current.1.contains(source));
         Ok(sources)
     }
@@ -205,7 +205,7 @@ impl<'a> Writer<'a> {
         drop(graph);
         let (stored, removed) = database.change_evidence(|tx, ontology| {
             let stored = knowledge::add_reports(tx, ontology, &arrivals)?;
-            Ok((stored, release_sources(tx, ontology, gone)?))
+            Ok((stored, knowledge::release_sources(tx, ontology, gone)?))
         })?;
         self.ingested.removed += removed;
         Ok(stored)
@@ -256,30 +256,4 @@ impl<'a> Writer<'a> {
             warnings,
         });
     }
-}
-
-fn sources_under(graph: &Graph, prefix: &str) -> Result<Vec<String>> {
-    let names = graph.catalog();
-    let mut sources = Vec::new();
-    if let Some((label, key)) = names.label("Report").zip(names.key("source")) {
-        for report in graph.nodes_with(label)? {
-            let source = graph.node_property(report, key)?.as_str();
-            sources.extend(source.filter(|s| s.starts_with(prefix)).map(str::to_owned));
-        }
-    }
-    Ok(sources)
-}
-
-fn release_sources(
-    tx: &mut engine::Transaction,
-    ontology: &Ontology,
-    sources: &[String],
-) -> Result<usize, knowledge::Error> {
-    let mut removed = 0;
-    for source in sources {
-        for sha256 in knowledge::reports_from(tx, source)? {
-            removed += usize::from(knowledge::remove_report(tx, ontology, &sha256)?);
-        }
-    }
-    Ok(removed)
 }

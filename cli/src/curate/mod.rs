@@ -1,44 +1,90 @@
 //! The commands with which an analyst corrects the graph and its ontology.
 
-use std::path::Path;
+mod fix;
+mod ontology;
 
-use crate::terminal;
 use anyhow::Result;
 use clap::Subcommand;
-use quipu::{Error, Ontology, Options, StoreError};
+use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
+use quipu::Database;
+use quipu::ingest::LazyTagger;
 
+use crate::model::ModelArgs;
 use crate::site::Site;
+use crate::terminal::{self, counted};
+
+/// Past this many, what was forgotten is counted and not named.
+const NAMED: usize = 10;
 
 #[derive(Subcommand)]
 pub enum Command {
-    /// Print the database's ontology, or the threat ontology if there is no database
-    Ontology,
+    /// Correct the graph for good: reject, merge, split or relabel; list and undo corrections
+    #[command(subcommand, after_help = fix::EXAMPLES)]
+    Fix(fix::Command),
+    /// Remove a report or an import, and all that rested on it alone
+    #[command(
+        after_help = "Examples:\n  quipu forget reports/draft.pdf && quipu compact\n  quipu forget 'Third quarter in review'"
+    )]
+    Forget {
+        /// A path or URL, a report's or an import's name, a file's name, or a SHA-256
+        #[arg(required = true, value_name = "REPORT")]
+        names: Vec<String>,
+    },
+    /// Extract again from the stored text, with today's model and catalogue
+    #[command(after_help = "Example:\n  quipu import attack && quipu reindex")]
+    Reindex(ModelArgs),
+    /// Print the database's ontology, or extend it
+    #[command(after_help = "Examples:\n  quipu ontology\n  quipu ontology extend incidents.toml")]
+    Ontology(ontology::OntologyArgs),
 }
 
 impl Command {
     pub fn run(self, site: Site) -> Result<()> {
         match self {
-            Self::Ontology => ontology(&site.options, &site.path),
+            Self::Fix(command) => command.run(&site.open()?),
+            Self::Forget { names } => forget(&site.open()?, &names),
+            Self::Reindex(model) => reindex(&site.open()?, &model),
+            Self::Ontology(args) => args.run(&site),
         }
     }
 }
 
-pub fn ontology(options: &Options, path: &Path) -> Result<()> {
-    let text = match options.open(path) {
-        Ok(database) => database
-            .ontology()?
-            .map(|ontology| ontology.text().to_owned()),
-        Err(Error::Store(StoreError::NotFound(_))) => {
-            terminal::note(format_args!(
-                "no database at {}; a new one would have this ontology",
-                path.display()
-            ));
-            Some(Ontology::threat().text().to_owned())
+fn forget(database: &Database, names: &[String]) -> Result<()> {
+    let forgotten = database.forget(names)?;
+    for (noun, names) in [
+        ("report", &forgotten.reports),
+        ("import", &forgotten.imports),
+    ] {
+        if names.len() > NAMED {
+            terminal::print(format_args!("Forgot {}.", counted(names.len(), noun)))?;
+            continue;
         }
-        Err(error) => return Err(error.into()),
-    };
-    let text = text
-        .as_deref()
-        .unwrap_or("# This database has no ontology, and takes any graph.");
-    Ok(terminal::print(text.trim_end())?)
+        for name in names.iter().map(|name| terminal::one_line(name)) {
+            terminal::print(format_args!("Forgot the {noun} {name}"))?;
+        }
+    }
+    for source in &forgotten.near_copies {
+        terminal::warning(format_args!("{source} has nearly the same text, and stays"));
+    }
+    terminal::note("`quipu compact` removes the forgotten text from the disk");
+    Ok(())
+}
+
+fn reindex(database: &Database, model: &ModelArgs) -> Result<()> {
+    let style = ProgressStyle::with_template("{wide_bar} {pos}/{len} reports, {eta} left")?;
+    let bar = ProgressBar::no_length()
+        .with_style(style)
+        .with_finish(ProgressFinish::AndClear);
+    let tagger = LazyTagger::new(|| model.load_tagger());
+    let reindexed = (database.reindex(&tagger).threads(model.threads))
+        .on_progress(move |progress| {
+            bar.set_length(progress.total as u64);
+            bar.set_position(progress.done as u64);
+        })
+        .run()?;
+    Ok(terminal::print(format_args!(
+        "Read {} again; {} changed.",
+        counted(reindexed.done, "report"),
+        reindexed.changed
+    ))?)
 }

@@ -1,47 +1,40 @@
-//! The first step of derivation: from the tallies of names to entity nodes.
+//! The second step of derivation: giving a node to each entity that some name means.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 
-use quipu_engine::{Direction, Graph, Node, Transaction, Value};
+use quipu_engine::{Graph, KeyId, Node, Transaction};
 
-use super::tally::{Tally, usages};
-use crate::access::{self, Access};
+use super::properties;
+use super::resolver::{Located, Resolver};
+use crate::access::Access;
 use crate::claim::{Identity, Topic};
-use crate::corrections::{self, Correction, Hold, Verdict};
-use crate::error::{Error, Result};
-use crate::layout::{HAS_TEXT, KEY, NAME, NAMES};
-use crate::{Ontology, ReportEvidence};
+use crate::corrections::{self, Correction, Hold, Origin, Verdict};
+use crate::error::Result;
 
-const TALLY: &str = "tally";
-const ALIASES: &str = "aliases";
-
-/// One key's tally, and the `Name` node that stores it.
-#[derive(Default)]
-struct Name {
-    node: Option<Node>,
-    tally: Tally,
-}
-
-/// The names that one derivation has read.
-pub(super) struct Names<'o> {
-    pub ontology: &'o Ontology,
-    by_key: BTreeMap<String, Name>,
-}
-
-/// What is left to do once each touched name has its entities.
+/// What changed when the touched names got their entities.
 #[derive(Default)]
 pub(super) struct Settled {
-    /// The reports with a name that has changed its meaning.
-    pub reports: BTreeSet<Node>,
+    /// The keys under which a report's name now means another node.
+    pub moved: BTreeSet<String>,
+    /// The keys under which a listed or held name does.
+    pub shifted: BTreeSet<String>,
+    /// The keys of the entities that came, went or changed their names.
+    pub changed: BTreeSet<String>,
+    /// Where each listed or held name led before, unless it still does.
+    pub former: HashMap<Identity, Option<Located>>,
     /// The entities that no name means any more.
-    orphans: Vec<Node>,
+    pub orphans: BTreeMap<Node, Identity>,
 }
 
 impl Settled {
     /// Deletes the entities that nothing speaks for, once their facts and mentions are gone.
     pub fn delete_orphans(self, tx: &mut Transaction) -> Result<()> {
-        for orphan in self.orphans {
-            match tx.delete_node(orphan) {
+        for (node, entity) in self.orphans {
+            if tx.labels(node)?.len() > 1 {
+                tx.remove_label(node, &entity.label)?;
+                continue;
+            }
+            match tx.delete_node(node) {
                 // What still links to it was loaded in bulk, and is not ours to delete.
                 Ok(_) | Err(quipu_engine::Error::NodeHasEdges) => {}
                 Err(error) => return Err(error.into()),
@@ -51,327 +44,201 @@ impl Settled {
     }
 }
 
-impl<'o> Names<'o> {
-    pub fn new(ontology: &'o Ontology) -> Self {
-        Self {
-            ontology,
-            by_key: BTreeMap::new(),
-        }
-    }
+/// What the spellings with one key meant, and are to mean.
+struct Plan<'k> {
+    key: &'k String,
+    former: Vec<Identity>,
+    /// For each entry of the tally.
+    entries: Vec<Option<Identity>>,
+    given: BTreeMap<Identity, Option<Identity>>,
+}
 
-    /// Counts a report into the tallies, and links its text to their names.
-    pub fn add(
-        &mut self,
-        tx: &mut Transaction,
-        text: Node,
-        evidence: &ReportEvidence,
-    ) -> Result<()> {
-        let mut named = BTreeSet::new();
-        for (written, usage) in usages(self.ontology, evidence) {
-            let key = written.key(self.ontology);
-            let name = self.load(tx, &key)?;
-            name.tally.count(written, usage, 1);
-            let node = match name.node {
-                Some(node) => node,
-                None => *name
-                    .node
-                    .insert(access::create(tx, NAME, [(KEY, key.into())])?),
-            };
-            if named.insert(node) {
-                tx.create_edge(text, NAMES, node)?;
-            }
-        }
-        Ok(())
-    }
-
-    /// Counts a report out of the tallies.
-    pub fn subtract(&mut self, graph: &Graph, evidence: &ReportEvidence) -> Result<()> {
-        for (written, usage) in usages(self.ontology, evidence) {
-            let key = written.key(self.ontology);
-            self.load(graph, &key)?.tally.count(written, usage, -1);
-        }
-        Ok(())
-    }
-
-    /// The entity that a written name means, with its node.
-    pub fn entity(
-        &mut self,
-        graph: &Graph,
-        written: &Identity,
-    ) -> Result<Option<(Identity, Node)>> {
-        let key = written.key(self.ontology);
-        let Some(entity) = self.load(graph, &key)?.tally.entity(written) else {
-            return Ok(None);
-        };
-        Ok(entity.node(graph)?.map(|node| (entity.clone(), node)))
-    }
-
-    /// Gives entities to the names that were counted or corrected, and stores their tallies.
-    pub fn settle(
-        &mut self,
-        tx: &mut Transaction,
-        corrected: BTreeSet<String>,
-        unlinked: BTreeSet<String>,
-    ) -> Result<Settled> {
-        let ontology = self.ontology;
-        let unlinked = with_merged(tx, ontology, unlinked)?;
-        let mut keys: BTreeSet<_> = unlinked.keys().cloned().collect();
-        for key in corrected {
-            // A merge that was just undone leaves its trace only in the tally.
-            let entries = self.load(tx, &key)?.tally.entries.iter();
-            keys.extend(entries.filter_map(|entry| Some(entry.entity.as_ref()?.key(ontology))));
-        }
-        keys.extend(self.by_key.keys().cloned());
-        let mut keys = with_merged(tx, ontology, keys)?;
-
-        let mut settled = Settled::default();
-        let mut holds = BTreeMap::new();
-        for (key, corrections) in &mut keys {
-            adopt_strangers(tx, ontology, key, &self.load(tx, key)?.tally, corrections)?;
-            for Correction { about, verdict, .. } in corrections.iter() {
-                if let Verdict::Hold(hold) = verdict {
-                    holds.insert(about.clone(), hold.clone());
-                }
-            }
-        }
-        for (entity, hold) in &holds {
-            if entity.node(tx)?.is_none() {
-                let set = hold
-                    .set
-                    .iter()
-                    .map(|(key, value)| (key.as_str(), value.clone()));
-                access::create(
-                    tx,
-                    &entity.label,
-                    set.chain([("name", entity.name.as_str().into())]),
-                )?;
-            }
-        }
-        for (key, corrections) in &keys {
-            let name = self.load(tx, key)?;
-            let moved = name.resolve(tx, ontology, corrections, &holds, &mut settled.orphans)?;
-            if moved || unlinked.contains_key(key) {
-                settled.reports.extend(name.reports(tx)?);
-            }
-            name.store(tx)?;
-        }
-        self.write_aliases(tx, &holds)?;
-        Ok(settled)
-    }
-
-    fn load(&mut self, graph: &Graph, key: &str) -> Result<&mut Name> {
-        use std::collections::btree_map::Entry;
-        Ok(match self.by_key.entry(key.to_owned()) {
-            Entry::Occupied(loaded) => loaded.into_mut(),
-            Entry::Vacant(missing) => missing.insert(Name::read(graph, key)?),
-        })
-    }
-
-    /// Lists on each entity the other spellings of all names that mean it.
-    fn write_aliases(&self, tx: &mut Transaction, holds: &BTreeMap<Identity, Hold>) -> Result<()> {
-        let mut aliases: BTreeMap<&Identity, Option<BTreeSet<&String>>> =
-            holds.keys().map(|entity| (entity, None)).collect();
-        for entry in self.by_key.values().flat_map(|name| &name.tally.entries) {
-            if let Some(entity) = &entry.entity
-                && self.ontology.is_loose(&entity.label)
-            {
-                let spellings = entry.spellings.keys().chain([&entry.written.name]);
-                let list = aliases.entry(entity).or_default().get_or_insert_default();
-                list.extend(
-                    spellings.filter(|spelling| !spelling.is_empty() && **spelling != entity.name),
-                );
-            }
-        }
-        for (entity, spellings) in aliases {
-            let chosen = holds
-                .get(entity)
-                .is_some_and(|hold| hold.set.contains_key(ALIASES));
-            if !chosen && let Some(node) = entity.node(tx)? {
-                let list = spellings.map(|all| {
-                    Value::List(all.into_iter().map(|one| one.as_str().into()).collect())
-                });
-                tx.set_node_property(node, ALIASES, list)?;
-            }
-        }
-        Ok(())
+impl Plan<'_> {
+    fn meant(&self) -> impl Iterator<Item = &Identity> {
+        self.entries.iter().chain(self.given.values()).flatten()
     }
 }
 
-impl Name {
-    fn read(graph: &Graph, key: &str) -> Result<Self> {
-        let Some(node) = graph.find_one(NAME, KEY, key)? else {
-            return Ok(Self::default());
-        };
-        let json = graph.get(node, TALLY)?.as_str().unwrap_or_default();
-        let tally = serde_json::from_str(json).map_err(|_| Error::Malformed(NAME))?;
-        Ok(Self {
-            node: Some(node),
-            tally,
-        })
-    }
+type Nodes = HashMap<Identity, Node>;
 
-    fn store(&mut self, tx: &mut Transaction) -> Result<()> {
-        if let Some(node) = self.node.take_if(|_| self.tally.entries.is_empty()) {
-            tx.delete_node(node)?;
-        } else if let Some(node) = self.node {
-            let json = serde_json::to_string(&self.tally).map_err(|_| Error::Malformed(NAME))?;
-            tx.set_node_property(node, TALLY, json)?;
-        }
-        Ok(())
-    }
-
-    fn reports(&self, graph: &Graph) -> Result<Vec<Node>> {
-        let mut reports = Vec::new();
-        if let Some(node) = self.node {
-            for &text in graph.linked(node, NAMES, Direction::In)?.nodes() {
-                reports.extend(graph.first_linked(text, HAS_TEXT, Direction::In)?);
-            }
-        }
-        Ok(reports)
-    }
-
-    /// Gives each entry its entity and each entity its node. Returns whether an entry that reports
-    /// were already linked by now means another node.
-    fn resolve(
-        &mut self,
-        tx: &mut Transaction,
-        ontology: &Ontology,
-        corrections: &[Correction<Identity>],
-        holds: &BTreeMap<Identity, Hold>,
-        orphans: &mut Vec<Node>,
-    ) -> Result<bool> {
-        let mut former = BTreeMap::new();
-        for entity in self
-            .tally
-            .entries
-            .iter()
-            .filter_map(|entry| entry.entity.as_ref())
-        {
-            former.insert(entity.clone(), entity.node(tx)?);
-        }
-        self.tally.entries.retain(|entry| entry.reports > 0);
-        let meanings = self.tally.resolve(ontology, corrections);
-        let is_meant = |entity: &Identity| meanings.iter().flatten().any(|meant| meant == entity);
-        let mut spare: Vec<(&Identity, Node)> = (former.iter())
-            .filter(|(entity, _)| !holds.contains_key(entity) && !is_meant(entity))
-            .filter_map(|(entity, node)| Some((entity, (*node)?)))
-            .collect();
-
-        let mut moved = false;
-        for (entry, meaning) in self.tally.entries.iter_mut().zip(&meanings) {
-            let node = meaning
-                .as_ref()
-                .map(|entity| node_for(tx, entity, &mut spare))
-                .transpose()?;
-            let was = entry.entity.as_ref().map(|entity| former[entity]);
-            moved |= !entry.is_new && was != node.map(Some);
-            entry.entity = meaning.clone();
-        }
-        orphans.extend(spare.into_iter().map(|(_, node)| node));
-        Ok(moved)
-    }
-}
-
-/// The entities that reports mean by the names with this key.
-pub(crate) fn meanings(graph: &Graph, key: &str) -> Result<Vec<Identity>> {
-    let entries = Name::read(graph, key)?.tally.entries.into_iter();
-    Ok(entries.filter_map(|entry| entry.entity).collect())
-}
-
-/// An entity's node. One that only changes its spelling keeps its node, and so its id.
-fn node_for(
+/// Gives entities to the names with these keys, which must include their relatives, and stores
+/// the names. Those in `regiven` have new listings or holds, and so perhaps new properties.
+pub(super) fn settle(
     tx: &mut Transaction,
-    entity: &Identity,
-    spare: &mut Vec<(&Identity, Node)>,
-) -> Result<Node> {
-    if let Some(node) = entity.node(tx)? {
-        return Ok(node);
-    }
-    let node = match spare
-        .iter()
-        .position(|(former, _)| former.label == entity.label)
-    {
-        Some(index) => spare.remove(index).1,
-        None => tx.create_node(&[&entity.label])?,
-    };
-    tx.set_node_property(node, "name", entity.name.as_str())?;
-    Ok(node)
-}
-
-/// These keys and all that merges join to them, each with its corrections.
-fn with_merged(
-    graph: &Graph,
-    ontology: &Ontology,
-    keys: BTreeSet<String>,
-) -> Result<BTreeMap<String, Vec<Correction<Identity>>>> {
-    let mut found = BTreeMap::new();
-    let mut pending = Vec::from_iter(keys);
-    while let Some(key) = pending.pop() {
-        if found.contains_key(&key) {
-            continue;
-        }
-        let corrections = Correction::<Identity>::with_key(graph, &key)?;
-        for correction in &corrections {
-            match &correction.verdict {
-                Verdict::Merge(into) => pending.push(into.key(ontology)),
-                Verdict::Hold(_) => {
-                    let merged = Correction::<Identity>::merged_into(graph, &key)?;
-                    pending.extend(merged.iter().map(|merge| merge.about.key(ontology)));
-                }
-                Verdict::Reject => {}
+    resolver: &mut Resolver,
+    keys: &BTreeSet<String>,
+    regiven: &BTreeSet<String>,
+) -> Result<Settled> {
+    let mut settled = Settled::default();
+    let mut former = Nodes::new();
+    let mut plans = Vec::with_capacity(keys.len());
+    for key in keys {
+        let name = resolver.name(tx, key)?;
+        let entities: Vec<_> = name.entities().cloned().collect();
+        for entity in &entities {
+            if !former.contains_key(entity) {
+                former.extend(entity.node(tx)?.map(|node| (entity.clone(), node)));
             }
         }
-        found.insert(key, corrections);
-    }
-    Ok(found)
-}
-
-/// Holds each node that bears a name of the tally although no evidence accounts for it. Such a
-/// node was loaded in bulk, which for speed records nothing; from here on it is the analyst's.
-fn adopt_strangers(
-    tx: &mut Transaction,
-    ontology: &Ontology,
-    key: &str,
-    tally: &Tally,
-    corrections: &mut Vec<Correction<Identity>>,
-) -> Result<()> {
-    let mut candidates = BTreeSet::new();
-    for Identity { label, name } in tally.entries.iter().map(|entry| &entry.written) {
-        let rivals = ontology
-            .entities()
-            .iter()
-            .map(|entity| entity.label.as_str());
-        let rivals = rivals.filter(|rival| {
-            rival == label || (ontology.is_loose(rival) && ontology.is_loose(label))
+        name.tally.entries.retain(|entry| entry.reports > 0);
+        plans.push(Plan {
+            key,
+            former: entities,
+            entries: Vec::new(),
+            given: BTreeMap::new(),
         });
-        candidates.extend(rivals.map(|rival| Identity::new(rival, name)));
     }
-    for entity in candidates {
-        let is_derived = tally
-            .entries
-            .iter()
-            .any(|entry| entry.entity.as_ref() == Some(&entity));
-        let holds_it = |one: &Correction<Identity>| {
-            one.about == entity && matches!(one.verdict, Verdict::Hold(_))
-        };
-        if !is_derived
-            && !corrections.iter().any(holds_it)
-            && let Some(node) = entity.node(tx)?
-            && entity.key(ontology) == key
-        {
-            let mut set = tx.by_name(tx.node_properties(node)?);
-            set.remove("name");
-            corrections::record(
-                tx,
-                ontology,
-                &entity,
-                &Verdict::Hold(Hold {
-                    created: false,
-                    set,
-                }),
-            )?;
-            *corrections = Correction::with_key(tx, key)?;
+    for key in keys {
+        if adopt_strangers(tx, resolver, key, &mut former)? {
+            settled.shifted.insert(key.clone());
         }
+    }
+    for plan in &mut plans {
+        decide(tx, resolver, plan)?;
+    }
+    let nodes = assign_nodes(tx, resolver, &plans, &former, &mut settled)?;
+
+    let node_in = |nodes: &Nodes, entity: &Option<Identity>| nodes.get(entity.as_ref()?).copied();
+    // An entity that has lost its node to the analyst is not the same as none.
+    let differ = |was: &Option<Identity>, is: &Option<Identity>| {
+        was.is_some() != is.is_some() || node_in(&former, was) != node_in(&nodes, is)
+    };
+    let mut reshaped = HashSet::new();
+    for plan in plans {
+        let name = resolver.name(tx, plan.key)?;
+        let mut is_reshaped = regiven.contains(plan.key);
+        for (written, was) in &name.given {
+            if differ(was, plan.given.get(written).unwrap_or(&None)) {
+                let located = was.clone().zip(node_in(&former, was));
+                let located = located.map(|(entity, node)| Located { entity, node });
+                settled.former.insert(written.clone(), located);
+                settled.shifted.insert(plan.key.clone());
+                is_reshaped = true;
+            }
+        }
+        let is_renamed = |entity: &Identity| !former.contains_key(entity);
+        if is_reshaped || plan.given.values().flatten().any(is_renamed) {
+            reshaped.extend(plan.former.iter().filter_map(|entity| former.get(entity)));
+            reshaped.extend(plan.meant().map(|entity| &nodes[entity]));
+        }
+        for (entry, meaning) in name.tally.entries.iter_mut().zip(plan.entries) {
+            if !entry.is_new && differ(&entry.entity, &meaning) {
+                settled.moved.insert(plan.key.clone());
+            }
+            entry.entity = meaning;
+        }
+        name.given = plan.given;
+        name.store(tx)?;
+    }
+    properties::write(tx, resolver, keys, &nodes, &reshaped)?;
+    Ok(settled)
+}
+
+/// Finds what each spelling with a key is to mean.
+fn decide(graph: &Graph, resolver: &mut Resolver, plan: &mut Plan) -> Result<()> {
+    let ontology = resolver.ontology;
+    let name = resolver.name(graph, plan.key)?;
+    let entries = name.tally.entries.iter();
+    let elected: Vec<_> = entries
+        .map(|entry| name.elected(ontology, &entry.written))
+        .collect();
+    let given: Vec<_> = name.given_names().cloned().collect();
+    for written in elected {
+        plan.entries.push(resolver.follow(graph, &written)?);
+    }
+    for written in given {
+        let meaning = resolver.follow(graph, &written)?;
+        plan.given.insert(written, meaning);
     }
     Ok(())
+}
+
+/// The node of each entity that is meant. One that only changes its name keeps its node, and so
+/// its id.
+fn assign_nodes(
+    tx: &mut Transaction,
+    resolver: &Resolver,
+    plans: &[Plan],
+    former: &Nodes,
+    settled: &mut Settled,
+) -> Result<Nodes> {
+    let mut nodes = Nodes::new();
+    let mut spare: HashMap<_, _> = former
+        .iter()
+        .map(|(entity, &node)| (entity, node))
+        .collect();
+    for entity in plans.iter().flat_map(Plan::meant) {
+        nodes.extend(spare.remove(entity).map(|node| (entity.clone(), node)));
+    }
+    let keys = spare.keys().map(|entity| entity.key(resolver.ontology));
+    settled.changed.extend(keys);
+
+    for may_create in [false, true] {
+        for plan in plans {
+            for entity in plan.meant() {
+                if nodes.contains_key(entity) {
+                    continue;
+                }
+                let mut node = entity.node(tx)?;
+                for earlier in plan.former.iter().filter(|one| one.label == entity.label) {
+                    if node.is_none()
+                        && let Some(&candidate) = spare.get(earlier)
+                        && tx.labels(candidate)?.len() == 1
+                    {
+                        node = spare.remove(earlier);
+                    }
+                }
+                let node = match node {
+                    Some(node) => node,
+                    None if may_create => tx.create_node(&[&entity.label])?,
+                    None => continue,
+                };
+                tx.set_node_property(node, "name", entity.name.as_str())?;
+                nodes.insert(entity.clone(), node);
+                settled.changed.insert(plan.key.clone());
+            }
+        }
+    }
+    let orphans = spare
+        .into_iter()
+        .map(|(entity, node)| (node, entity.clone()));
+    settled.orphans.extend(orphans);
+    Ok(nodes)
+}
+
+/// Holds each node that bears a source's name although no evidence accounts for it. Such a node
+/// was loaded in bulk, which for speed records nothing; from here on it is the analyst's.
+fn adopt_strangers(
+    tx: &mut Transaction,
+    resolver: &mut Resolver,
+    key: &str,
+    known: &mut Nodes,
+) -> Result<bool> {
+    let ontology = resolver.ontology;
+    let name = resolver.name(tx, key)?;
+    let written = name.tally.entries.iter().map(|entry| &entry.written);
+    let spellings: BTreeSet<_> = written
+        .chain(name.given_names())
+        .map(|one| &one.name)
+        .collect();
+    let mut strangers = Vec::new();
+    for spelling in spellings {
+        for node in tx.find_nodes(None, KeyId::NAME, &spelling.as_str().into())? {
+            let entities = Identity::of_node(tx, ontology, node)?.into_iter();
+            let unknown =
+                entities.filter(|one| !known.contains_key(one) && one.key(ontology) == key);
+            strangers.extend(unknown.map(|entity| (entity, node)));
+        }
+    }
+    let has_strangers = !strangers.is_empty();
+    for (entity, node) in strangers {
+        let mut set = tx.by_name(tx.node_properties(node)?);
+        set.remove("name");
+        let origin = Origin::Loaded;
+        corrections::record(tx, ontology, &entity, &Verdict::Hold(Hold { origin, set }))?;
+        name.corrections = Correction::with_key(tx, key)?;
+        name.given.insert(entity.clone(), Some(entity.clone()));
+        known.insert(entity, node);
+    }
+    Ok(has_strangers)
 }

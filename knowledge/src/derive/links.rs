@@ -1,75 +1,297 @@
-//! The second step of derivation: tying a report and its statements to entities.
+//! The third step of derivation: tying sources and their statements to entities.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use quipu_engine::{Direction, Graph, Node, Transaction};
 
-use super::entities::Names;
-use super::facts::Facts;
-use super::tally::usages;
-use crate::access::Access;
-use crate::claim::{Claim, Fact, Identity};
-use crate::corrections::Correction;
+use super::facts::{Facts, Support};
+use super::resolver::{Located, Resolver};
+use super::tally::{Usages, usages};
+use crate::access::{self, Access};
+use crate::claim::{Claim, Fact, Identity, Topic};
 use crate::error::Result;
-use crate::layout::{MENTIONS, OBJECT, SUBJECT};
+use crate::imports::{self, Listing};
+use crate::layout::{MENTIONS, NAMES, OBJECT, STATEMENT, STATES, SUBJECT};
 use crate::reports::StoredReport;
-use crate::{Ontology, Relation, ReportEvidence};
+use crate::{ReportEvidence, copies};
 
-/// For each written name of a report, the entity that it means and that entity's node.
-type Meanings = BTreeMap<Identity, (Identity, Node)>;
+/// The relation that an imported alias becomes when it names another entity.
+const HAS_ALIAS: &str = "hasAlias";
 
-/// Links a report to the entities that its names now mean. Returns the facts that have gained a
-/// statement from it, each with its best confidence; those that lost one go to `facts`.
-pub(super) fn link<'o>(
-    tx: &mut Transaction,
-    names: &mut Names<'o>,
-    facts: &mut Facts<'o>,
-    stored: &StoredReport,
-    evidence: &ReportEvidence,
-) -> Result<BTreeMap<Fact<'o>, f64>> {
-    let ontology = names.ontology;
-    let mut meanings = Meanings::new();
-    let mut counts = BTreeMap::<Node, i64>::new();
-    for (written, usage) in usages(ontology, evidence) {
-        if let Some((entity, node)) = names.entity(tx, &written)? {
-            *counts.entry(node).or_default() += usage.mentions;
-            meanings.insert(written, (entity, node));
+pub(super) struct Linker<'a, 'o> {
+    pub resolver: &'a mut Resolver<'o>,
+    pub facts: &'a mut Facts<'o>,
+    /// The entities that are about to go.
+    pub orphans: &'a BTreeMap<Node, Identity>,
+}
+
+impl<'o> Linker<'_, 'o> {
+    /// Links a report whose statements are all new, and adds it to the sums of its facts.
+    pub fn link_new_report(
+        &mut self,
+        tx: &mut Transaction,
+        stored: &StoredReport,
+        evidence: &ReportEvidence,
+        used: &Usages,
+    ) -> Result<()> {
+        let stated = self.link_report(tx, stored, evidence, used)?;
+        let mut uncounted: BTreeSet<_> = stated.keys().copied().collect();
+        for copy in copies::others_like(tx, stored.report)? {
+            if uncounted.is_empty() {
+                break;
+            }
+            for fact in Fact::all_stated_by(tx, self.resolver.ontology, copy)? {
+                uncounted.remove(&fact);
+            }
         }
+        for (fact, confidence) in stated {
+            let reports = i64::from(uncounted.contains(&fact));
+            let support = Support::of_reports(reports, Some(confidence), evidence.published);
+            self.facts.gain(fact, support);
+        }
+        Ok(())
     }
-    link_mentions(tx, stored.report, counts)?;
 
-    let mut gained = BTreeMap::<Fact, f64>::new();
-    for (&node, statement) in stored.statements.iter().zip(&evidence.triples) {
-        let reading = read(tx, ontology, &meanings, &Claim::of_statement(statement))?;
-        let fact = reading.map(|(subject, relation, object)| Fact::new(subject, relation, object));
-        let former = Fact::of_statement(tx, ontology, node)?;
-        if fact != former {
-            former.inspect(|&former| facts.recount(former));
-            if let Some(fact) = fact {
-                if !gained.contains_key(&fact) {
-                    facts.adopt_if_stranger(tx, fact)?;
-                }
+    pub fn relink_report(&mut self, tx: &mut Transaction, report: Node) -> Result<()> {
+        let stored = StoredReport::at(tx, report)?;
+        let evidence = stored.read(tx)?;
+        let used = usages(self.resolver.ontology, &evidence);
+        let stated = self.link_report(tx, &stored, &evidence, &used)?;
+        stated.into_keys().for_each(|fact| self.facts.recount(fact));
+        Ok(())
+    }
+
+    /// Returns the facts that have gained a statement, each with its best confidence.
+    fn link_report(
+        &mut self,
+        tx: &mut Transaction,
+        stored: &StoredReport,
+        evidence: &ReportEvidence,
+        used: &Usages,
+    ) -> Result<BTreeMap<Fact<'o>, f64>> {
+        let mut meanings = HashMap::new();
+        let mut counts = BTreeMap::<Node, i64>::new();
+        for (written, usage) in used {
+            if let Some(located) = self.resolver.locate_mention(tx, written)? {
+                *counts.entry(located.node).or_default() += usage.mentions;
+                meanings.insert(written, located);
+            }
+        }
+        link_mentions(tx, stored.report, counts)?;
+
+        let mut gained = BTreeMap::<Fact, f64>::new();
+        for (&node, statement) in stored.statements.iter().zip(&evidence.triples) {
+            let written = Claim::of_statement(statement);
+            let ends = (meanings.get(&written.subject)).zip(meanings.get(&written.object));
+            if let Some(fact) = self.link_statement(tx, node, &written, ends)? {
                 let best = gained.entry(fact).or_default();
                 *best = best.max(statement.confidence);
             }
         }
-        point(tx, node, SUBJECT, reading.map(|(subject, ..)| subject))?;
-        point(tx, node, OBJECT, reading.map(|(.., object)| object))?;
-        let relation = fact.map_or(statement.relation.as_str(), |fact| fact.relation);
-        tx.set_node_property(node, "relation", relation)?;
+        Ok(gained)
     }
-    Ok(gained)
+
+    /// Links an import whose statements are all new, and adds it to the sums of its facts.
+    pub fn link_new_import(&mut self, tx: &mut Transaction, import: Node) -> Result<()> {
+        let listings = Listing::all_of(tx, import)?.into_iter();
+        let listings = listings.map(|listing| (listing, true)).collect();
+        for (statement, fact) in self.link_import(tx, import, &listings)? {
+            let support = Support::of_import(tx, import, statement)?;
+            self.facts.gain(fact, support);
+        }
+        Ok(())
+    }
+
+    /// Links some of an import's listings again. The statements of one are linked too if it means
+    /// another entity now, or if it comes with `true`.
+    pub fn relink_import(
+        &mut self,
+        tx: &mut Transaction,
+        import: Node,
+        listings: &BTreeMap<Node, bool>,
+    ) -> Result<()> {
+        for (_, fact) in self.link_import(tx, import, listings)? {
+            self.facts.recount(fact);
+        }
+        Ok(())
+    }
+
+    /// Returns the statements that now support another fact.
+    fn link_import(
+        &mut self,
+        tx: &mut Transaction,
+        import: Node,
+        listings: &BTreeMap<Node, bool>,
+    ) -> Result<Vec<(Node, Fact<'o>)>> {
+        let mut gained = Vec::new();
+        let mut meanings = HashMap::new();
+        for (&node, &is_unlinked) in listings {
+            let listing = Listing::read(tx, self.resolver.ontology, node)?;
+            let meaning = self.resolver.locate(tx, &listing.written)?;
+            let has_moved = point(tx, node, SUBJECT, meaning.as_ref().map(|one| one.node))?;
+            self.link_aliases(tx, node, &listing, meaning.as_ref(), &mut gained)?;
+            if has_moved || is_unlinked {
+                meanings.insert(node, meaning);
+            }
+        }
+        if meanings.is_empty() {
+            return Ok(gained);
+        }
+
+        let all = Listing::all_of(tx, import)?;
+        let mut counts = BTreeMap::<Node, i64>::new();
+        for &listing in &all {
+            if let Some(entity) = tx.first_linked(listing, SUBJECT, Direction::Out)? {
+                *counts.entry(entity).or_default() += 1;
+            }
+        }
+        link_mentions(tx, import, counts)?;
+
+        let mut statements = imports::statements(tx, import, &all)?;
+        statements.retain(|(_, ends)| ends.iter().any(|end| meanings.contains_key(end)));
+        for (statement, [subject, object]) in statements {
+            let written = Claim::written_in(tx, statement)?;
+            for (listing, end) in [(subject, &written.subject), (object, &written.object)] {
+                if let std::collections::hash_map::Entry::Vacant(unknown) = meanings.entry(listing)
+                {
+                    unknown.insert(self.resolver.locate(tx, end)?);
+                }
+            }
+            let ends = meanings[&subject].as_ref().zip(meanings[&object].as_ref());
+            let fact = self.link_statement(tx, statement, &written, ends)?;
+            gained.extend(fact.map(|fact| (statement, fact)));
+        }
+        Ok(gained)
+    }
+
+    /// Gives a listing one statement for each alias that names another entity of the graph.
+    fn link_aliases(
+        &mut self,
+        tx: &mut Transaction,
+        node: Node,
+        listing: &Listing,
+        meaning: Option<&Located>,
+        gained: &mut Vec<(Node, Fact<'o>)>,
+    ) -> Result<()> {
+        let ontology = self.resolver.ontology;
+        let mut former = BTreeMap::new();
+        for statement in tx.among(STATEMENT, tx.linked(node, NAMES, Direction::In)?.nodes())? {
+            former.insert(Claim::written_in(tx, statement)?.object.name, statement);
+        }
+        for (key, alias) in &listing.aliases {
+            let written = Claim {
+                subject: listing.written.clone(),
+                relation: HAS_ALIAS.to_owned(),
+                object: Identity::new(&listing.written.label, alias),
+            };
+            let Some((subject, other)) = meaning.zip(self.resolver.locate(tx, &written.object)?)
+            else {
+                continue;
+            };
+            let name = self.resolver.name(tx, key)?;
+            if name.split(ontology, &written.object.label).is_some()
+                || self.orphans.contains_key(&other.node)
+                || self.read(tx, &written, subject, &other)?.is_none()
+            {
+                continue;
+            }
+            let statement = match former.remove(alias) {
+                Some(statement) => statement,
+                None => state_alias(tx, node, listing, &written)?,
+            };
+            let fact = self.link_statement(tx, statement, &written, Some((subject, &other)))?;
+            gained.extend(fact.map(|fact| (statement, fact)));
+        }
+        for statement in former.into_values() {
+            let fact = Fact::of_statement(tx, ontology, statement)?;
+            fact.inspect(|&fact| self.facts.recount(fact));
+            tx.detach_delete_node(statement)?;
+        }
+        Ok(())
+    }
+
+    /// Ties a statement to its ends, or to nothing. Returns its fact if that is a new one for it.
+    fn link_statement(
+        &mut self,
+        tx: &mut Transaction,
+        statement: Node,
+        written: &Claim,
+        ends: Option<(&Located, &Located)>,
+    ) -> Result<Option<Fact<'o>>> {
+        let fact = match ends {
+            Some((subject, object)) => self.read(tx, written, subject, object)?,
+            None => None,
+        };
+        let former = Fact::of_statement(tx, self.resolver.ontology, statement)?;
+        let gained = fact.filter(|_| fact != former);
+        if let Some(former) = former.filter(|_| fact != former) {
+            self.facts.recount(former);
+        }
+        if let Some(fact) = gained {
+            self.facts.adopt_if_stranger(tx, self.resolver, fact)?;
+        }
+        let ends = ends.filter(|_| fact.is_some());
+        point(
+            tx,
+            statement,
+            SUBJECT,
+            ends.map(|(subject, _)| subject.node),
+        )?;
+        point(tx, statement, OBJECT, ends.map(|(_, object)| object.node))?;
+        let relation = fact.map_or(written.relation.as_str(), |fact| fact.relation);
+        tx.set_node_property(statement, "relation", relation)?;
+        Ok(gained)
+    }
+
+    /// What a statement says of today's entities. It says nothing if the fact is rejected, if both
+    /// ends are one entity, or if the ontology has no such relation between their labels.
+    fn read(
+        &mut self,
+        graph: &Graph,
+        written: &Claim,
+        subject: &Located,
+        object: &Located,
+    ) -> Result<Option<Fact<'o>>> {
+        let fact = written.between(self.resolver.ontology, subject, object);
+        let Some(fact) = fact.filter(|_| subject.node != object.node) else {
+            return Ok(None);
+        };
+        let meant = Claim {
+            subject: subject.entity.clone(),
+            relation: fact.relation.to_owned(),
+            object: object.entity.clone(),
+        };
+        let rejections = self.resolver.rejections(graph, &meant, written)?;
+        Ok(rejections.is_empty().then_some(fact))
+    }
 }
 
-fn link_mentions(tx: &mut Transaction, report: Node, counts: BTreeMap<Node, i64>) -> Result<()> {
+fn state_alias(
+    tx: &mut Transaction,
+    node: Node,
+    listing: &Listing,
+    written: &Claim,
+) -> Result<Node> {
+    let properties = [
+        ("written", written.to_values().into()),
+        ("confidence", 1.0.into()),
+        ("tlp", tx.get(node, "tlp")?.into_owned()),
+    ];
+    let statement = access::create(tx, STATEMENT, properties)?;
+    tx.create_edge(listing.import, STATES, statement)?;
+    tx.create_edge(statement, NAMES, node)?;
+    Ok(statement)
+}
+
+fn link_mentions(tx: &mut Transaction, source: Node, counts: BTreeMap<Node, i64>) -> Result<()> {
     let mut former: BTreeMap<_, _> = tx
-        .linked(report, MENTIONS, Direction::Out)?
+        .linked(source, MENTIONS, Direction::Out)?
         .iter()
         .collect();
     for (entity, count) in counts {
         let edge = match former.remove(&entity) {
             Some(edge) => edge,
-            None => tx.create_edge(report, MENTIONS, entity)?,
+            None => tx.create_edge(source, MENTIONS, entity)?,
         };
         tx.set_edge_property(edge, "count", count)?;
     }
@@ -79,47 +301,18 @@ fn link_mentions(tx: &mut Transaction, report: Node, counts: BTreeMap<Node, i64>
     Ok(())
 }
 
-/// What a statement says of today's entities. It says nothing if an end or the fact is rejected,
-/// if both ends are one entity, or if the ontology has no such relation between their labels.
-fn read<'o>(
-    graph: &Graph,
-    ontology: &'o Ontology,
-    meanings: &Meanings,
-    written: &Claim,
-) -> Result<Option<(Node, &'o Relation, Node)>> {
-    let ends = meanings
-        .get(&written.subject)
-        .zip(meanings.get(&written.object));
-    let Some(((subject, from), (object, to))) = ends.filter(|((_, from), (_, to))| from != to)
-    else {
-        return Ok(None);
-    };
-    let Some(relation) = ontology.restate(&subject.label, &written.relation, &object.label) else {
-        return Ok(None);
-    };
-    let meant = Claim {
-        subject: subject.clone(),
-        relation: relation.name.clone(),
-        object: object.clone(),
-    };
-    let is_rejected =
-        |claim| Correction::rejections(graph, ontology, claim).map(|all| !all.is_empty());
-    if is_rejected(&meant)? || (*written != meant && is_rejected(written)?) {
-        return Ok(None);
+/// Makes a node's one edge of this type lead to `target`, or removes it. Returns whether it led
+/// elsewhere.
+fn point(tx: &mut Transaction, node: Node, role: &str, target: Option<Node>) -> Result<bool> {
+    let former = tx.linked(node, role, Direction::Out)?.iter().next();
+    if former.map(|(entity, _)| entity) == target {
+        return Ok(false);
     }
-    Ok(Some((*from, relation, *to)))
-}
-
-/// Makes a statement's one edge of this type lead to `target`, or removes it.
-fn point(tx: &mut Transaction, statement: Node, role: &str, target: Option<Node>) -> Result<()> {
-    let former = tx.linked(statement, role, Direction::Out)?.iter().next();
-    if former.map(|(node, _)| node) != target {
-        if let Some((_, edge)) = former {
-            tx.delete_edge(edge)?;
-        }
-        if let Some(target) = target {
-            tx.create_edge(statement, role, target)?;
-        }
+    if let Some((_, edge)) = former {
+        tx.delete_edge(edge)?;
     }
-    Ok(())
+    if let Some(target) = target {
+        tx.create_edge(node, role, target)?;
+    }
+    Ok(true)
 }

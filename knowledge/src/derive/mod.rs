@@ -1,73 +1,300 @@
 //! The one function that derives entities and facts from evidence.
 //!
 //! Its result depends on the evidence that the graph holds, and not on the order in which that
-//! came. It works in three steps, each on only what a change touches:
+//! came. It works in four steps, each on only what a change touches:
 //!
-//! 1. [`entities`] decides which entity each written name means, from the name's [`tally`].
-//! 2. [`links`] ties reports and their statements to those entities.
-//! 3. [`facts`] sums up the statements between each pair of entities in one edge.
+//! 1. Each [`name`] takes in the change: reports go into its [`tally`], imports into its [`senses`].
+//! 2. [`entities`] asks the [`resolver`] what each name means, and writes those nodes with their
+//!    [`properties`].
+//! 3. [`links`] ties reports, imports and their statements to those entities.
+//! 4. [`facts`] sums up the statements between each pair of entities in one edge.
 //!
 //! A new report costs the same however many there are, because it only adds to tallies and to the
-//! sums on edges. Earlier reports are read again only when a name changes its meaning, and earlier
+//! sums on edges. Earlier sources are read again only when a name changes its meaning, and earlier
 //! statements only when a fact loses one.
 
 mod entities;
 mod facts;
 mod links;
+pub(crate) mod name;
+mod properties;
+mod resolver;
+pub(crate) mod senses;
 mod tally;
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet, HashSet};
 
-use quipu_engine::Transaction;
+use quipu_engine::{Direction, Graph, Node, Transaction};
 
-use crate::claim::Fact;
+use crate::access::Access;
+use crate::claim::{Claim, Fact, Identity, Topic};
+use crate::corrections::{Correction, Verdict};
 use crate::error::Result;
+use crate::imports::Listing;
+use crate::layout::{HAS_TEXT, IMPORTED_ENTITY, NAMES, TEXT};
 use crate::reports::StoredReport;
 use crate::{Ontology, ReportEvidence};
-use entities::Names;
-pub(crate) use entities::meanings;
+use entities::Settled;
 use facts::Facts;
+use links::Linker;
+pub(crate) use resolver::{Located, Resolver};
+pub(crate) use tally::{Usages, usages};
 
 /// A change of evidence that has been stored, and from which nothing has been derived yet.
 #[derive(Default)]
 pub(crate) struct Touched<'a> {
     pub added: Vec<(StoredReport, &'a ReportEvidence)>,
-    pub removed: Vec<ReportEvidence>,
-    /// The keys of the names whose corrections changed.
-    pub corrected: BTreeSet<String>,
-    /// The keys of the names whose reports must be linked again, even if they mean what they did.
+    /// The names that each removed report used.
+    pub removed: Vec<Usages>,
+    /// The imports that were added.
+    pub imports: Vec<Node>,
+    /// The keys of the names that removed imports used.
+    pub unlisted: BTreeSet<String>,
+    /// The keys of the names whose holds changed.
+    pub held: BTreeSet<String>,
+    /// The keys of the names whose other corrections changed, and of those that they led to.
+    pub ruled: BTreeSet<String>,
+    /// The entities that are no longer held.
+    pub released: Vec<Identity>,
+    /// The facts whose corrections changed, other than by a write to their edges.
+    pub claims: Vec<Claim>,
+    /// The keys of the names whose sources must be linked again, even if they mean what they did.
     pub unlinked: BTreeSet<String>,
-    /// The facts that lost a statement, or whose corrections changed.
+    /// The facts that lost a statement, or whose edges the analyst wrote.
     pub facts: BTreeSet<Fact<'a>>,
+}
+
+impl Touched<'_> {
+    /// Notes that a verdict on an entity was stored or deleted.
+    pub fn note(&mut self, ontology: &Ontology, about: &Identity, verdict: &Verdict) {
+        let keys = match verdict {
+            Verdict::Hold(_) => &mut self.held,
+            _ => &mut self.ruled,
+        };
+        keys.insert(about.key(ontology));
+        keys.extend(verdict.target().map(|into| into.key(ontology)));
+    }
+
+    /// Deletes a correction about an entity.
+    pub fn retract(
+        &mut self,
+        tx: &mut Transaction,
+        ontology: &Ontology,
+        correction: Correction<Identity>,
+    ) -> Result<()> {
+        tx.delete_node(correction.node)?;
+        self.note(ontology, &correction.about, &correction.verdict);
+        if correction.verdict.as_hold().is_some() {
+            self.ruled.insert(correction.about.key(ontology));
+            self.released.push(correction.about);
+        }
+        Ok(())
+    }
 }
 
 /// Brings entities, facts and their provenance in line with the evidence.
 pub(crate) fn derive<'a>(
     tx: &mut Transaction,
     ontology: &'a Ontology,
-    touched: Touched<'a>,
+    mut touched: Touched<'a>,
 ) -> Result<()> {
-    let mut names = Names::new(ontology);
-    for evidence in &touched.removed {
-        names.subtract(tx, evidence)?;
+    let mut resolver = Resolver::new(ontology);
+    for entity in &touched.released {
+        let given = &mut resolver.name(tx, &entity.key(ontology))?.given;
+        given.entry(entity.clone()).or_insert(Some(entity.clone()));
     }
-    for (stored, evidence) in &touched.added {
-        names.add(tx, stored.text, evidence)?;
-    }
-    let mut settled = names.settle(tx, touched.corrected, touched.unlinked)?;
+    let added = touched.added.iter();
+    let used: Vec<_> = added.map(|(_, report)| usages(ontology, report)).collect();
+    let counted = count_reports(tx, &mut resolver, &touched, &used)?;
+    let relisted = list_imports(tx, &mut resolver, &touched)?;
 
-    let mut facts = Facts::new(ontology, touched.facts);
-    for (stored, evidence) in &touched.added {
-        settled.reports.remove(&stored.report);
-        let stated = links::link(tx, &mut names, &mut facts, stored, evidence)?;
-        facts.gain(stated, evidence.published);
+    let mut ruled = std::mem::take(&mut touched.ruled);
+    ruled.extend(relisted);
+    let regiven = ruled.iter().chain(&touched.held).chain(&touched.unlinked);
+    let regiven = resolver.with_relatives(tx, regiven.cloned())?;
+    let ruled = resolver.with_relatives(tx, ruled)?;
+    let mut unlinked = resolver.with_relatives(tx, touched.unlinked)?;
+    let mut keys = resolver.with_relatives(tx, counted)?;
+    keys.extend(regiven.iter().cloned());
+    let mut settled = entities::settle(tx, &mut resolver, &keys, &regiven)?;
+
+    let mut facts = Facts::new(touched.facts);
+    let mut shifted = resolver.with_relatives(tx, std::mem::take(&mut settled.shifted))?;
+    shifted.extend(ruled);
+    let mut disputed = BTreeSet::new();
+    for Correction { about, verdict, .. } in Correction::claims_on(tx, &shifted)? {
+        redraw(tx, &mut resolver, &settled, &mut facts, &about)?;
+        disputed.extend((verdict == Verdict::Reject).then(|| about.subject.key(ontology)));
     }
-    for &report in &settled.reports {
-        let stored = StoredReport::at(tx, report)?;
-        let evidence = stored.read(tx)?;
-        let stated = links::link(tx, &mut names, &mut facts, &stored, &evidence)?;
-        stated.into_keys().for_each(|fact| facts.recount(fact));
+    for claim in &touched.claims {
+        redraw(tx, &mut resolver, &settled, &mut facts, claim)?;
+        disputed.insert(claim.subject.key(ontology));
     }
-    facts.write(tx)?;
+    unlinked.extend(resolver.with_relatives(tx, disputed)?);
+
+    let mut stirred = resolver.with_relatives(tx, std::mem::take(&mut settled.changed))?;
+    stirred.extend(regiven.into_iter().chain(shifted));
+    stirred.extend(settled.moved.iter().chain(&unlinked).cloned());
+    let mut reports = reports_using(tx, &mut resolver, settled.moved.iter().chain(&unlinked))?;
+    let mut listings = listings_using(tx, &mut resolver, &stirred, &unlinked)?;
+
+    let mut linker = Linker {
+        resolver: &mut resolver,
+        facts: &mut facts,
+        orphans: &settled.orphans,
+    };
+    for ((stored, evidence), used) in touched.added.iter().zip(&used) {
+        reports.remove(&stored.report);
+        linker.link_new_report(tx, stored, evidence, used)?;
+    }
+    for report in reports {
+        linker.relink_report(tx, report)?;
+    }
+    for import in touched.imports {
+        listings.remove(&import);
+        linker.link_new_import(tx, import)?;
+    }
+    for (import, listings) in listings {
+        linker.relink_import(tx, import, &listings)?;
+    }
+    facts.write(tx, &mut resolver)?;
     settled.delete_orphans(tx)
+}
+
+/// Counts reports into and out of the tallies, and returns the keys of those.
+fn count_reports(
+    tx: &mut Transaction,
+    resolver: &mut Resolver,
+    touched: &Touched,
+    used: &[Usages],
+) -> Result<HashSet<String>> {
+    let mut keys = HashSet::new();
+    for (written, usage) in touched.removed.iter().flatten() {
+        resolver
+            .name(tx, &usage.key)?
+            .tally
+            .count(written, usage, -1);
+        keys.insert(usage.key.clone());
+    }
+    for ((stored, _), usages) in touched.added.iter().zip(used) {
+        let mut linked = HashSet::new();
+        for (written, usage) in usages {
+            let name = resolver.name(tx, &usage.key)?;
+            name.tally.count(written, usage, 1);
+            if linked.insert(&usage.key) {
+                let node = name.ensure_node(tx)?;
+                tx.create_edge(stored.text, NAMES, node)?;
+                keys.insert(usage.key.clone());
+            }
+        }
+    }
+    Ok(keys)
+}
+
+/// Finds the senses of the names that added and removed imports use, and of all names that a chain
+/// of listings connects to those. Returns the keys that anything has changed for.
+fn list_imports(
+    tx: &mut Transaction,
+    resolver: &mut Resolver,
+    touched: &Touched,
+) -> Result<BTreeSet<String>> {
+    let ontology = resolver.ontology;
+    let mut changed = touched.unlisted.clone();
+    let mut listings = Vec::new();
+    let mut seen = HashSet::new();
+    for &import in &touched.imports {
+        for node in Listing::all_of(tx, import)? {
+            let listing = Listing::read(tx, ontology, node)?;
+            for key in listing.keys().collect::<BTreeSet<_>>() {
+                let name = resolver.name(tx, key)?.ensure_node(tx)?;
+                tx.create_edge(node, NAMES, name)?;
+                changed.insert(key.clone());
+            }
+            seen.insert(node);
+            listings.push(listing);
+        }
+    }
+
+    let mut keys: HashSet<_> = changed.iter().cloned().collect();
+    let mut pending: Vec<_> = changed.iter().cloned().collect();
+    while let Some(key) = pending.pop() {
+        for node in resolver.name(tx, &key)?.users(tx, IMPORTED_ENTITY)? {
+            if seen.insert(node) {
+                let listing = Listing::read(tx, ontology, node)?;
+                let unseen = listing.keys().filter(|key| keys.insert((*key).clone()));
+                pending.extend(unseen.cloned());
+                listings.push(listing);
+            }
+        }
+    }
+
+    let mut senses = senses::senses(ontology, &listings);
+    for key in keys {
+        let senses = senses.remove(&key).unwrap_or_default();
+        let name = resolver.name(tx, &key)?;
+        if name.senses != senses {
+            // The entities that it leaves lose an alias.
+            changed.extend(name.relatives(ontology));
+            changed.insert(key);
+            name.senses = senses;
+        }
+    }
+    Ok(changed)
+}
+
+/// Has the fact written again that a claim was about, and the one that it is about now.
+fn redraw<'o>(
+    graph: &Graph,
+    resolver: &mut Resolver<'o>,
+    settled: &Settled,
+    facts: &mut Facts<'o>,
+    claim: &Claim,
+) -> Result<()> {
+    let ontology = resolver.ontology;
+    let mut former = |end| match settled.former.get(end) {
+        Some(former) => Ok(former.clone()),
+        None => resolver.locate(graph, end),
+    };
+    let ends = former(&claim.subject)?.zip(former(&claim.object)?);
+    let was = ends.and_then(|(subject, object)| claim.between(ontology, &subject, &object));
+    let is = resolver.fact(graph, claim)?;
+    was.into_iter()
+        .chain(is)
+        .for_each(|fact| facts.redraw(fact));
+    Ok(())
+}
+
+fn reports_using<'k>(
+    graph: &Graph,
+    resolver: &mut Resolver,
+    keys: impl Iterator<Item = &'k String>,
+) -> Result<BTreeSet<Node>> {
+    let mut reports = BTreeSet::new();
+    for key in keys {
+        for text in resolver.name(graph, key)?.users(graph, TEXT)? {
+            reports.extend(graph.first_linked(text, HAS_TEXT, Direction::In)?);
+        }
+    }
+    Ok(reports)
+}
+
+/// For each import, its listings that use these keys, each with whether one is `unlinked`.
+fn listings_using(
+    graph: &Graph,
+    resolver: &mut Resolver,
+    keys: &BTreeSet<String>,
+    unlinked: &BTreeSet<String>,
+) -> Result<BTreeMap<Node, BTreeMap<Node, bool>>> {
+    let mut imports = BTreeMap::<Node, BTreeMap<Node, bool>>::new();
+    for key in keys {
+        let name = resolver.name(graph, key)?;
+        if name.senses.is_empty() {
+            continue;
+        }
+        for listing in name.users(graph, IMPORTED_ENTITY)? {
+            let listings = imports.entry(Listing::import(graph, listing)?).or_default();
+            *listings.entry(listing).or_default() |= unlinked.contains(key);
+        }
+    }
+    Ok(imports)
 }

@@ -1,4 +1,4 @@
-//! What all reports together say of one name, and which entities follow from that.
+//! What all reports together say of one name, and which label they vote for.
 //!
 //! A tally holds only sums of whole numbers, so reports can be added and taken away in any order.
 
@@ -8,7 +8,6 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde::{Deserialize, Serialize};
 
 use crate::claim::{Claim, Identity, Topic};
-use crate::corrections::{Correction, Verdict};
 use crate::{Ontology, ReportEvidence};
 
 /// The vote of a report that is certain of a label.
@@ -20,18 +19,23 @@ const RIVAL_PERCENT: i64 = 60;
 /// ...or this smaller one, once it has the votes of about three reports.
 const ESTABLISHED_PERCENT: i64 = 25;
 const ESTABLISHED_VOTES: i64 = 2500;
+/// ATT&CK outvotes one report that gives a name a label of another kind, but not two.
+const ATTACK_VOTES: i64 = 2000;
 
 /// How one report uses a written name.
 #[derive(Default)]
-pub(super) struct Usage {
+pub(crate) struct Usage {
+    pub key: String,
     pub mentions: i64,
     confidence: f64,
     spellings: BTreeSet<String>,
 }
 
 /// Each name that a report writes under a label of the ontology.
-pub(super) fn usages(ontology: &Ontology, evidence: &ReportEvidence) -> BTreeMap<Identity, Usage> {
-    let mut usages = BTreeMap::<Identity, Usage>::new();
+pub(crate) type Usages = BTreeMap<Identity, Usage>;
+
+pub(crate) fn usages(ontology: &Ontology, evidence: &ReportEvidence) -> Usages {
+    let mut usages = Usages::new();
     for mention in &evidence.entities {
         let usage = usages
             .entry(Identity::new(&mention.label, &mention.name))
@@ -55,7 +59,7 @@ pub(super) fn usages(ontology: &Ontology, evidence: &ReportEvidence) -> BTreeMap
             usages.entry(end).or_insert(Usage {
                 mentions: 1,
                 confidence: statement.confidence,
-                spellings: BTreeSet::new(),
+                ..Usage::default()
             });
         }
     }
@@ -63,18 +67,15 @@ pub(super) fn usages(ontology: &Ontology, evidence: &ReportEvidence) -> BTreeMap
         .retain(|written, _| ontology.entity(&written.label).is_some() && !written.name.is_empty());
 
     let mut most = BTreeMap::<String, i64>::new();
-    for (written, usage) in usages
-        .iter()
-        .filter(|(written, _)| ontology.is_loose(&written.label))
-    {
-        let most = most.entry(written.key(ontology)).or_default();
-        *most = usage.mentions.max(*most);
+    for (written, usage) in &mut usages {
+        usage.key = written.key(ontology);
+        if ontology.is_loose(&written.label) {
+            let most = most.entry(usage.key.clone()).or_default();
+            *most = usage.mentions.max(*most);
+        }
     }
-    for (written, usage) in usages
-        .iter_mut()
-        .filter(|(written, _)| ontology.is_loose(&written.label))
-    {
-        if usage.mentions * SLIP_RATIO < most[&written.key(ontology)] {
+    for usage in usages.values_mut() {
+        if most.get(&usage.key) > Some(&(usage.mentions * SLIP_RATIO)) {
             usage.confidence = 0.0;
         }
     }
@@ -83,7 +84,7 @@ pub(super) fn usages(ontology: &Ontology, evidence: &ReportEvidence) -> BTreeMap
 
 /// The sums for one name as written under one label.
 #[derive(Debug, Serialize, Deserialize)]
-pub(super) struct Entry {
+pub(crate) struct Entry {
     #[serde(flatten)]
     pub written: Identity,
     pub reports: i64,
@@ -99,18 +100,17 @@ pub(super) struct Entry {
 }
 
 /// The entries that share a key, in order of label and name.
-#[derive(Debug, Default, Serialize, Deserialize)]
-#[serde(transparent)]
-pub(super) struct Tally {
+#[derive(Debug, Default)]
+pub(crate) struct Tally {
     pub entries: Vec<Entry>,
 }
 
 impl Tally {
     /// Counts a report's usage in, for a `sign` of 1, or out, for -1.
-    pub fn count(&mut self, written: Identity, usage: Usage, sign: i64) {
-        let index = self.position(&written).unwrap_or_else(|index| {
+    pub fn count(&mut self, written: &Identity, usage: &Usage, sign: i64) {
+        let index = self.position(written).unwrap_or_else(|index| {
             let entry = Entry {
-                written,
+                written: written.clone(),
                 reports: 0,
                 votes: 0,
                 spellings: BTreeMap::new(),
@@ -123,8 +123,8 @@ impl Tally {
         let entry = &mut self.entries[index];
         entry.reports += sign;
         entry.votes += sign * (usage.confidence * FULL_VOTE).ceil().max(1.0) as i64;
-        for spelling in usage.spellings {
-            *entry.spellings.entry(spelling).or_default() += sign;
+        for spelling in &usage.spellings {
+            *entry.spellings.entry(spelling.clone()).or_default() += sign;
         }
         entry.spellings.retain(|_, reports| *reports > 0);
     }
@@ -134,65 +134,30 @@ impl Tally {
         self.entries[self.position(written).ok()?].entity.as_ref()
     }
 
-    fn position(&self, written: &Identity) -> Result<usize, usize> {
+    pub fn position(&self, written: &Identity) -> Result<usize, usize> {
         self.entries
             .binary_search_by(|entry| entry.written.cmp(written))
     }
 
-    /// The entity that each entry means. The analyst decides first. Otherwise the reports vote on
-    /// the label, and the entity takes the name that most of them write.
-    pub fn resolve(
-        &self,
-        ontology: &Ontology,
-        corrections: &[Correction<Identity>],
-    ) -> Vec<Option<Identity>> {
-        let rulings: Vec<_> = (self.entries.iter().map(|entry| &entry.written))
-            .map(|Identity { label, name }| {
-                let elected = self.elect(ontology, label);
-                let ruled = |label| ruling(ontology, corrections, label, name);
-                (elected, ruled(label).or_else(|| ruled(elected)))
-            })
-            .collect();
-
-        let commonest_name = |label: &str| {
-            let mut reports = BTreeMap::<&str, i64>::new();
-            for (entry, (elected, ruling)) in self.entries.iter().zip(&rulings) {
-                if *elected == label && ruling.is_none() {
-                    *reports.entry(&entry.written.name).or_default() += entry.reports;
-                }
-            }
-            let best = reports
-                .into_iter()
-                .min_by_key(|&(name, count)| (Reverse(count), name.len(), name));
-            best.map(|(name, _)| Identity::new(label, name))
+    /// The label that the vote gives to a name written under `label`. ATT&CK votes for `attack`.
+    pub fn elect<'a>(
+        &'a self,
+        ontology: &'a Ontology,
+        label: &'a str,
+        attack: &[&'a str],
+    ) -> &'a str {
+        let ballots = || {
+            let reports = self.entries.iter();
+            let reports = reports.map(|entry| (entry.written.label.as_str(), entry.votes));
+            reports.chain(attack.iter().map(|&label| (label, ATTACK_VOTES)))
         };
-        let meaning = |(elected, ruling): &(&str, Option<&Correction<Identity>>)| match ruling {
-            None => commonest_name(elected),
-            Some(correction) => match &correction.verdict {
-                Verdict::Hold(_) => Some(correction.about.clone()),
-                Verdict::Merge(into) => Some(into.clone()),
-                Verdict::Reject => None,
-            },
-        };
-        rulings.iter().map(meaning).collect()
-    }
-
-    /// The label that the vote gives to a name written under `label`.
-    fn elect<'a>(&'a self, ontology: &'a Ontology, label: &'a str) -> &'a str {
-        let labels = || {
-            self.entries
-                .iter()
-                .map(|entry| entry.written.label.as_str())
-        };
+        let labels = || ballots().map(|(label, _)| label);
         if labels().all(|other| other == label) {
             return label;
         }
         let total = |counts: &dyn Fn(&str) -> bool| -> i64 {
-            let entries = self
-                .entries
-                .iter()
-                .filter(|entry| counts(&entry.written.label));
-            entries.map(|entry| entry.votes).sum()
+            let counted = ballots().filter(|(label, _)| counts(label));
+            counted.map(|(_, votes)| votes).sum()
         };
         let of_kind = |kind: &str| total(&|label| ontology.kind(label) == kind);
 
@@ -217,28 +182,4 @@ impl Tally {
             .min_by_key(|label| Reverse(total(&|other| other == *label)))
             .unwrap_or(label)
     }
-}
-
-/// The correction that bears most closely on a name under a label: one about exactly that, then
-/// about another spelling, then about another label of its kind.
-fn ruling<'a>(
-    ontology: &Ontology,
-    corrections: &'a [Correction<Identity>],
-    label: &str,
-    name: &str,
-) -> Option<&'a Correction<Identity>> {
-    let of_its_kind =
-        |one: &&Correction<Identity>| ontology.kind(&one.about.label) == ontology.kind(label);
-    corrections
-        .iter()
-        .filter(of_its_kind)
-        .min_by_key(|correction| {
-            let about = &correction.about;
-            let weakness = match correction.verdict {
-                Verdict::Hold(_) => 0,
-                Verdict::Merge(_) => 1,
-                Verdict::Reject => 2,
-            };
-            (about.label != label, about.name != name, weakness, about)
-        })
 }

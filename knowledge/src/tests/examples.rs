@@ -3,58 +3,6 @@
 use jiff::civil::date;
 
 use super::*;
-use crate::access::Properties;
-
-const USES: &str = "ThreatActor:APT29|hasAssociatedMalware|Malware:SUNBURST";
-
-fn entities(database: &Database) -> Vec<String> {
-    let graph = database.snapshot().unwrap();
-    let names = entity_nodes(&graph)
-        .into_iter()
-        .map(|node| describe_node(&graph, node));
-    BTreeSet::from_iter(names).into_iter().collect()
-}
-
-fn facts(database: &Database) -> Vec<String> {
-    let graph = database.snapshot().unwrap();
-    let describe = |fact: Fact| {
-        let [subject, object] = [fact.subject, fact.object].map(|end| describe_node(&graph, end));
-        format!("{subject}|{}|{object}", fact.relation)
-    };
-    BTreeSet::from_iter(fact_set(&graph).into_iter().map(describe))
-        .into_iter()
-        .collect()
-}
-
-fn node(graph: &Graph, entity: &str) -> Node {
-    identity(entity).node(graph).unwrap().unwrap()
-}
-
-fn edge(graph: &Graph, fact: &str) -> quipu_engine::Edge {
-    let parts: Vec<_> = fact.split('|').collect();
-    graph
-        .between(node(graph, parts[0]), parts[1], node(graph, parts[2]))
-        .unwrap()[0]
-}
-
-fn property(database: &Database, entity: &str, key: &str) -> Value {
-    let graph = database.snapshot().unwrap();
-    graph.get(node(&graph, entity), key).unwrap().into_owned()
-}
-
-fn fact_properties(database: &Database, fact: &str) -> Properties {
-    let graph = database.snapshot().unwrap();
-    graph.by_name(graph.edge_properties(edge(&graph, fact)).unwrap())
-}
-
-/// A database with a report for each line.
-fn with_reports(lines: &[&str]) -> Database {
-    let database = database();
-    for (number, line) in lines.iter().enumerate() {
-        add(&database, &report(&number.to_string(), &[line]));
-    }
-    database
-}
 
 #[test]
 fn evidence_reads_back_as_it_was_added() {
@@ -75,7 +23,9 @@ fn evidence_reads_back_as_it_was_added() {
 fn the_same_content_again_changes_nothing() {
     let database = with_reports(&[USES]);
     let mut tx = database.begin().unwrap();
-    assert!(!add_report(&mut tx, ontology(), &report("0", &[USES])).unwrap());
+    let evidence = report("0", &[USES]);
+    let stored = add_reports(&mut tx, ontology(), &[Arrival::of(&evidence)]);
+    assert_eq!(stored.unwrap(), [Some(Stored::Unchanged)]);
     assert!(tx.changes().is_empty());
 }
 
@@ -83,7 +33,12 @@ fn the_same_content_again_changes_nothing() {
 fn a_misplaced_mention_is_refused() {
     let mut evidence = report("a", &[USES]);
     evidence.entities[1].end = 999;
-    let error = add_report(&mut database().begin().unwrap(), ontology(), &evidence).unwrap_err();
+    let error = add_reports(
+        &mut database().begin().unwrap(),
+        ontology(),
+        &[Arrival::of(&evidence)],
+    )
+    .unwrap_err();
     assert!(
         error.to_string().contains("\"SUNBURST\" at bytes 6 to 999"),
         "{error}"
@@ -382,7 +337,8 @@ fn the_writes_for_a_report_do_not_grow_with_the_archive() {
     let writes: Vec<usize> = (0..40)
         .map(|number| {
             write(&database, |tx| {
-                add_report(tx, ontology(), &report(&number.to_string(), &[USES])).unwrap();
+                let evidence = report(&number.to_string(), &[USES]);
+                add_reports(tx, ontology(), &[Arrival::of(&evidence)]).unwrap();
                 tx.changes().len()
             })
         })

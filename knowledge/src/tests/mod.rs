@@ -1,15 +1,19 @@
 //! Tests of derivation through a real store, and the helpers that they share.
 
+mod copies;
 mod examples;
+mod fixes;
+mod imports;
+mod markings;
 mod order;
 
 use std::collections::BTreeSet;
 
 use quipu_engine::{Database, Direction, Graph, Node, Transaction, Value};
 
-use crate::access::Access;
+use crate::access::{Access, Properties};
 use crate::claim::{Fact, Identity};
-use crate::layout::{CORRECTION, NAME, REPORT, STATEMENT, TEXT};
+use crate::layout::*;
 use crate::*;
 
 fn ontology() -> &'static Ontology {
@@ -78,11 +82,72 @@ fn write<T>(database: &Database, change: impl FnOnce(&mut Transaction) -> T) -> 
 }
 
 fn add(database: &Database, evidence: &ReportEvidence) -> bool {
-    write(database, |tx| add_report(tx, ontology(), evidence).unwrap())
+    let arrivals = [Arrival::of(evidence)];
+    write(database, |tx| {
+        add_reports(tx, ontology(), &arrivals).unwrap()
+    }) == [Some(Stored::Added)]
 }
 
 fn remove(database: &Database, id: &str) -> bool {
-    write(database, |tx| remove_report(tx, ontology(), id).unwrap())
+    let sources = [format!("/reports/{id}")];
+    write(database, |tx| {
+        release_sources(tx, ontology(), &sources).unwrap()
+    }) == 1
+}
+
+/// An import of lines that are each `Label:Name=alias=alias`, or `Label:Name|relation|Label:Name`.
+/// It is ATT&CK if its id begins so.
+fn import(id: &str, lines: &[impl AsRef<str>]) -> ImportEvidence {
+    let mut evidence = ImportEvidence {
+        id: id.to_owned(),
+        name: id.to_owned(),
+        source: format!("/imports/{id}"),
+        sha256: format!("hash of {id}"),
+        is_attack: id.starts_with("attack"),
+        ..ImportEvidence::default()
+    };
+    for line in lines {
+        let parts: Vec<&str> = line.as_ref().split('|').collect();
+        let subject = evidence.entities.len();
+        for end in parts.iter().step_by(2) {
+            let mut names = end.split('=');
+            let Identity { label, name } = identity(names.next().unwrap());
+            evidence.entities.push(ImportedEntity {
+                label,
+                name,
+                aliases: names.map(str::to_owned).collect(),
+                external_id: Some(id.to_owned()),
+                ..ImportedEntity::default()
+            });
+        }
+        evidence
+            .facts
+            .extend(parts.get(1).map(|&relation| ImportedFact {
+                subject,
+                relation: relation.to_owned(),
+                object: subject + 1,
+                ..ImportedFact::default()
+            }));
+    }
+    evidence
+}
+
+fn load(database: &Database, evidence: &ImportEvidence) -> Stored {
+    let imports = std::slice::from_ref(evidence);
+    write(database, |tx| {
+        add_imports(tx, ontology(), imports, None).unwrap()
+    })[0]
+}
+
+fn try_fix(database: &Database, wanted: Fix) -> Result<u64, Error> {
+    let mut tx = database.begin()?;
+    let made = fix(&mut tx, ontology(), wanted)?;
+    tx.commit()?;
+    Ok(made.id)
+}
+
+fn take_back(database: &Database, id: u64) {
+    write(database, |tx| undo(tx, ontology(), id).unwrap());
 }
 
 /// Writes as Cypher would.
@@ -106,21 +171,28 @@ fn describe_node(graph: &Graph, node: Node) -> String {
     let label = graph.catalog().label_name(graph.labels(node).unwrap()[0]);
     let property = match label {
         REPORT => "sha256",
-        NAME | CORRECTION => "key",
+        NAME | CORRECTION | IMPORT => "key",
         TEXT => "text",
-        STATEMENT => "sentence",
+        REPORT_COPY => "source",
+        STATEMENT | IMPORTED_ENTITY => "written",
         _ => "name",
     };
+    let value = graph.get(node, property).unwrap();
     let own = format!(
         "{label}:{}",
-        graph.get(node, property).unwrap().as_str().unwrap()
+        value
+            .as_str()
+            .map_or_else(|| value.to_string(), str::to_owned)
     );
-    let owner = ["states", "hasText"].into_iter();
-    match owner
+    let owners = ["states", "hasText"].into_iter();
+    let mut owner = owners
         .filter_map(|edge| graph.first_linked(node, edge, Direction::In).unwrap())
-        .next()
-    {
-        Some(report) => format!("{own} of {}", describe_node(graph, report)),
+        .next();
+    if label == IMPORTED_ENTITY {
+        owner = Some(crate::imports::Listing::import(graph, node).unwrap());
+    }
+    match owner {
+        Some(source) => format!("{own} of {}", describe_node(graph, source)),
         None => own,
     }
 }
@@ -128,14 +200,27 @@ fn describe_node(graph: &Graph, node: Node) -> String {
 /// Every node and edge with its properties, free of ids and clock times.
 fn dump(database: &Database) -> Vec<String> {
     let graph = database.snapshot().unwrap();
+    let is_mark = |node| graph.text(node, "action").unwrap().as_deref() == Some("forget");
+    dump_nodes(
+        &graph,
+        graph.nodes().unwrap().iter().filter(|&node| !is_mark(node)),
+    )
+}
+
+/// The entities and facts alone.
+fn dump_entities(graph: &Graph) -> Vec<String> {
+    dump_nodes(graph, entity_nodes(graph))
+}
+
+fn dump_nodes(graph: &Graph, nodes: impl IntoIterator<Item = Node>) -> Vec<String> {
     let mut lines = Vec::new();
-    for node in graph.nodes().unwrap() {
+    for node in nodes {
         let mut properties = graph.by_name(graph.node_properties(node).unwrap());
         properties.retain(|key, _| key != "ingested" && key != "made");
-        lines.push(format!("{} {properties:?}", describe_node(&graph, node)));
+        lines.push(format!("{} {properties:?}", describe_node(graph, node)));
         for (edge_type, target, edge) in graph.edges_of(node, Direction::Out).unwrap() {
             let edge_type = graph.catalog().type_name(edge_type);
-            let mut ends = [node, target].map(|end| describe_node(&graph, end));
+            let mut ends = [node, target].map(|end| describe_node(graph, end));
             if ontology()
                 .relation(edge_type)
                 .is_some_and(|relation| relation.symmetric)
@@ -172,3 +257,54 @@ fn fact_set(graph: &Graph) -> BTreeSet<Fact<'static>> {
 fn strings(items: &[&str]) -> Value {
     Value::List(items.iter().map(|&item| item.into()).collect())
 }
+
+fn entities(database: &Database) -> Vec<String> {
+    let graph = database.snapshot().unwrap();
+    let names = entity_nodes(&graph)
+        .into_iter()
+        .map(|node| describe_node(&graph, node));
+    BTreeSet::from_iter(names).into_iter().collect()
+}
+
+fn facts(database: &Database) -> Vec<String> {
+    let graph = database.snapshot().unwrap();
+    let describe = |fact: Fact| {
+        let [subject, object] = [fact.subject, fact.object].map(|end| describe_node(&graph, end));
+        format!("{subject}|{}|{object}", fact.relation)
+    };
+    BTreeSet::from_iter(fact_set(&graph).into_iter().map(describe))
+        .into_iter()
+        .collect()
+}
+
+fn node(graph: &Graph, entity: &str) -> Node {
+    identity(entity).node(graph).unwrap().unwrap()
+}
+
+fn edge(graph: &Graph, fact: &str) -> quipu_engine::Edge {
+    let parts: Vec<_> = fact.split('|').collect();
+    graph
+        .between(node(graph, parts[0]), parts[1], node(graph, parts[2]))
+        .unwrap()[0]
+}
+
+fn property(database: &Database, entity: &str, key: &str) -> Value {
+    let graph = database.snapshot().unwrap();
+    graph.get(node(&graph, entity), key).unwrap().into_owned()
+}
+
+fn fact_properties(database: &Database, fact: &str) -> Properties {
+    let graph = database.snapshot().unwrap();
+    graph.by_name(graph.edge_properties(edge(&graph, fact)).unwrap())
+}
+
+/// A database with a report for each line.
+fn with_reports(lines: &[&str]) -> Database {
+    let database = database();
+    for (number, line) in lines.iter().enumerate() {
+        add(&database, &report(&number.to_string(), &[line]));
+    }
+    database
+}
+
+const USES: &str = "ThreatActor:APT29|hasAssociatedMalware|Malware:SUNBURST";

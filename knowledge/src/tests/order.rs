@@ -6,7 +6,7 @@ use proptest::sample::{Index, select};
 use proptest::test_runner::RngSeed;
 
 use super::*;
-use crate::claim::{Claim, Topic};
+use crate::claim::Claim;
 use crate::corrections::{self, Correction};
 use crate::derive::{Touched, derive};
 
@@ -18,7 +18,8 @@ const LABELS: &[&str] = &[
     "Tool",
     "Target",
 ];
-const NAMES: &[&str] = &["APT 1", "apt-1", "APT1", "Fox", "FOX", "Owl"];
+const NAMES: &[&str] = &["APT 1", "apt-1", "APT1", "Fox", "FOX", "Owl", "Elk", "Yak"];
+const IMPORTS: &[&str] = &["attack", "attack mobile", "galaxy", "event"];
 const RELATIONS: &[&str] = &[
     "hasAssociatedMalware",
     "usesTool",
@@ -34,8 +35,16 @@ enum Step {
         day: Option<i8>,
         confidence: u8,
     },
+    /// The text of an earlier report, with some of its statements.
+    Copy(Index, Index),
+    Revise(Index, Vec<String>),
     Remove(Index),
+    Import(&'static str, Vec<(String, Vec<&'static str>)>),
+    Forget(Index),
     Edit(Vec<Edit>),
+    Fix(u8, String, String),
+    RejectFact(Index),
+    Undo(Index),
 }
 
 #[derive(Clone, Debug)]
@@ -80,6 +89,8 @@ fn edit_step() -> impl Strategy<Value = Edit> {
 }
 
 fn step() -> impl Strategy<Value = Step> {
+    let index = any::<Index>;
+    let listed = (line(), prop::collection::vec(select(NAMES), 0..3));
     let add = (
         prop::collection::vec(line(), 1..6),
         prop::option::of(1..28i8),
@@ -87,7 +98,14 @@ fn step() -> impl Strategy<Value = Step> {
     );
     prop_oneof![
         4 => add.prop_map(|(lines, day, confidence)| Step::Add { lines, day, confidence }),
-        2 => any::<Index>().prop_map(Step::Remove),
+        1 => (index(), index()).prop_map(|(report, kept)| Step::Copy(report, kept)),
+        1 => (index(), prop::collection::vec(line(), 0..4)).prop_map(|(report, lines)| Step::Revise(report, lines)),
+        2 => index().prop_map(Step::Remove),
+        3 => (select(IMPORTS), prop::collection::vec(listed, 1..4)).prop_map(|(id, lines)| Step::Import(id, lines)),
+        1 => index().prop_map(Step::Forget),
+        3 => (0..5u8, entity(), entity()).prop_map(|(sort, a, b)| Step::Fix(sort, a, b)),
+        1 => index().prop_map(Step::RejectFact),
+        2 => index().prop_map(Step::Undo),
         2 => prop::collection::vec(edit_step(), 1..4).prop_map(Step::Edit),
     ]
 }
@@ -146,38 +164,137 @@ fn apply(tx: &mut Transaction, edit: &Edit) -> Option<()> {
     Some(())
 }
 
-/// A new database with the same evidence, stored in reverse order and derived in one call.
-fn from_scratch(source: &Graph, reports: &[ReportEvidence]) -> Database {
+/// Takes a step, unless there is nothing that it could apply to.
+fn take(database: &Database, number: usize, step: &Step) -> Option<()> {
+    let graph = database.snapshot().unwrap();
+    let stored =
+        |index| read_report(&graph, &pick(index, &list_reports(&graph).unwrap())?).unwrap();
+    let id = format!("{}", number * 7 % 23);
+    let may_fail = |outcome: Result<(), Error>| {
+        let is_refusal = matches!(
+            outcome,
+            Err(Error::NameTaken { .. } | Error::BadCorrection(_) | Error::UnknownName(_))
+        );
+        assert!(outcome.is_ok() || is_refusal, "{outcome:?}");
+    };
+    match step {
+        Step::Add {
+            lines,
+            day,
+            confidence,
+        } => {
+            let mut evidence = report(&id, lines);
+            let confidence = f64::from(*confidence) / 10.0;
+            evidence.published = day.map(|day| jiff::civil::date(2024, 3, day));
+            evidence
+                .entities
+                .iter_mut()
+                .for_each(|mention| mention.confidence = confidence);
+            evidence
+                .triples
+                .iter_mut()
+                .for_each(|statement| statement.confidence = confidence);
+            assert!(add(database, &evidence));
+        }
+        Step::Copy(original, kept) => {
+            let mut copy = stored(*original)?;
+            (copy.source, copy.sha256) = (format!("/reports/{id}"), id);
+            copy.triples.truncate(kept.index(8));
+            copy.published = copy.published.filter(|_| kept.index(2) == 0);
+            assert!(add(database, &copy));
+        }
+        Step::Revise(original, lines) => {
+            let mut revision = stored(*original)?;
+            revision.entities.truncate(1);
+            revision.triples = report(&id, lines).triples;
+            write(database, |tx| {
+                revise_reports(tx, ontology(), &[revision]).unwrap()
+            });
+        }
+        Step::Remove(index) => assert!(remove(database, &stored(*index)?.sha256)),
+        Step::Import(id, lines) => {
+            let with_aliases = |(line, aliases): &(String, Vec<&str>)| {
+                [&[line.as_str()], &aliases[..]].concat().join("=")
+            };
+            load(
+                database,
+                &import(id, &Vec::from_iter(lines.iter().map(with_aliases))),
+            );
+        }
+        Step::Forget(index) => {
+            let id = pick(*index, &list_imports(&graph).unwrap())?.id;
+            write(database, |tx| forget(tx, ontology(), &[&id]).unwrap());
+        }
+        Step::Edit(edits) => may_fail(try_edit(database, |tx| {
+            edits.iter().for_each(|edit| _ = apply(tx, edit))
+        })),
+        Step::Fix(sort, name, other) => {
+            let (bare, label) = (identity(name).name, identity(other).label);
+            let wanted = match sort {
+                0 => Fix::RejectName(if label == "Tool" { &bare } else { name }),
+                1 => Fix::Split {
+                    alias: name,
+                    from: None,
+                },
+                2 => Fix::Relabel {
+                    name,
+                    label: &label,
+                },
+                _ => Fix::Merge { name, into: other },
+            };
+            may_fail(try_fix(database, wanted).map(drop));
+        }
+        Step::RejectFact(index) => {
+            let fact = pick(*index, &facts(database))?;
+            let [subject, relation, object] =
+                fact.split('|').collect::<Vec<_>>().try_into().ok()?;
+            may_fail(
+                try_fix(
+                    database,
+                    Fix::RejectFact {
+                        subject,
+                        relation,
+                        object,
+                    },
+                )
+                .map(drop),
+            );
+        }
+        Step::Undo(index) => take_back(
+            database,
+            pick(*index, &list_corrections(&graph).unwrap())?.id,
+        ),
+    }
+    Some(())
+}
+
+/// A new database with the same evidence, its sources stored in reverse order, derived in one call.
+fn from_scratch(source: &Graph) -> Database {
+    let hashes = list_reports(source).unwrap().into_iter().rev();
+    let reports: Vec<_> = hashes
+        .map(|hash| read_report(source, &hash).unwrap().unwrap())
+        .collect();
     let database = database();
     write(&database, |tx| {
         let mut touched = Touched::default();
-        for evidence in reports.iter().rev() {
-            touched
-                .added
-                .push((crate::reports::store(tx, evidence).unwrap(), evidence));
+        for evidence in &reports {
+            let report = crate::reports::store(tx, ontology(), evidence, &mut touched).unwrap();
+            tx.set_node_property(report, "source", &*evidence.source)
+                .unwrap();
+            tx.set_node_property(report, "name", &*evidence.sha256)
+                .unwrap();
         }
-        for correction in Correction::<Identity>::all(source).unwrap().iter().rev() {
-            corrections::record(tx, ontology(), &correction.about, &correction.verdict).unwrap();
-            touched.corrected.insert(correction.about.key(ontology()));
+        for import in source.all(IMPORT).unwrap().into_iter().rev() {
+            let evidence = crate::imports::read(source, import).unwrap();
+            crate::imports::store(tx, ontology(), &evidence, None, &mut touched).unwrap();
         }
-        let claims = Correction::<Claim>::all(source).unwrap();
-        for correction in claims.iter().rev() {
-            corrections::record(tx, ontology(), &correction.about, &correction.verdict).unwrap();
+        for Correction { about, verdict, .. } in Correction::<Identity>::all(source).unwrap() {
+            corrections::record(tx, ontology(), &about, &verdict).unwrap();
+            touched.note(ontology(), &about, &verdict);
         }
-        derive(tx, ontology(), touched).unwrap();
-
-        // A held fact can be named by its nodes only once its ends exist.
-        let mut touched = Touched::default();
-        for Correction { about, verdict, .. } in claims {
-            if verdict.into_hold().is_some() {
-                let [from, to] =
-                    [&about.subject, &about.object].map(|end| end.node(tx).unwrap().unwrap());
-                touched.facts.insert(Fact::new(
-                    from,
-                    ontology().relation(&about.relation).unwrap(),
-                    to,
-                ));
-            }
+        for Correction { about, verdict, .. } in Correction::<Claim>::all(source).unwrap() {
+            corrections::record(tx, ontology(), &about, &verdict).unwrap();
+            touched.claims.push(about);
         }
         derive(tx, ontology(), touched).unwrap();
     });
@@ -201,29 +318,9 @@ proptest! {
     #[test]
     fn any_history_gives_the_graph_of_its_evidence(steps in prop::collection::vec(step(), 1..20)) {
         let database = database();
-        let mut reports = Vec::new();
         for (number, step) in steps.iter().enumerate() {
-            match step {
-                Step::Add { lines, day, confidence } => {
-                    let mut evidence = report(&number.to_string(), lines);
-                    let confidence = f64::from(*confidence) / 10.0;
-                    evidence.published = day.map(|day| jiff::civil::date(2024, 3, day));
-                    evidence.entities.iter_mut().for_each(|mention| mention.confidence = confidence);
-                    evidence.triples.iter_mut().for_each(|statement| statement.confidence = confidence);
-                    prop_assert!(add(&database, &evidence));
-                    reports.push(evidence);
-                }
-                Step::Remove(_) if reports.is_empty() => {}
-                Step::Remove(index) => {
-                    let evidence = reports.remove(index.index(reports.len()));
-                    prop_assert!(remove(&database, &evidence.sha256));
-                }
-                Step::Edit(edits) => {
-                    let outcome = try_edit(&database, |tx| edits.iter().for_each(|edit| _ = apply(tx, edit)));
-                    prop_assert!(matches!(outcome, Ok(()) | Err(Error::NameTaken { .. })), "{outcome:?}");
-                }
-            }
-            let (actual, expected) = (dump(&database), dump(&from_scratch(&database.snapshot().unwrap(), &reports)));
+            take(&database, number, step);
+            let (actual, expected) = (dump(&database), dump(&from_scratch(&database.snapshot().unwrap())));
             let only = |a: &[String], b: &[String]| a.iter().filter(|line| !b.contains(line)).cloned().collect::<Vec<_>>();
             prop_assert!(
                 actual == expected,

@@ -1,5 +1,7 @@
 //! The ontology: which entities exist, how their names match, and which facts may link them.
 
+mod extension;
+
 use std::collections::HashSet;
 use std::sync::LazyLock;
 
@@ -106,7 +108,9 @@ impl Relation {
     }
 
     fn links(&self, from: &str, to: &str) -> bool {
-        self.forms().any(|form| form == (from, to))
+        (!self.same_label || from == to)
+            && self.from.iter().any(|label| label == from)
+            && self.to.iter().any(|label| label == to)
     }
 }
 
@@ -142,13 +146,16 @@ pub enum OntologyError {
     /// An ontology for reports identifies an entity by something other than its name.
     #[error("with `reports = true`, the key of `{0}` must be `name`")]
     KeyIsNotName(String),
+    /// An extension defines a label or a relation otherwise than the ontology does.
+    #[error("the ontology defines `{0}` otherwise; an extension can only add to `from` and `to`")]
+    Redefined(String),
 }
 
 impl Ontology {
     /// The built-in threat ontology.
     pub fn threat() -> &'static Ontology {
         static THREAT: LazyLock<Ontology> = LazyLock::new(|| {
-            Ontology::parse(include_str!("../threat-ontology.toml"))
+            Ontology::parse(include_str!("../../threat-ontology.toml"))
                 .expect("the built-in ontology is valid")
         });
         &THREAT
@@ -156,11 +163,15 @@ impl Ontology {
 
     /// Reads the text of an ontology file.
     pub fn parse(text: &str) -> Result<Ontology, OntologyError> {
-        let mut ontology: Ontology = toml::from_str(text)
-            .map_err(|error| OntologyError::Syntax(error.to_string().trim_end().to_owned()))?;
+        let mut ontology = Self::parse_unchecked(text)?;
         ontology.validate()?;
         ontology.text = text.to_owned();
         Ok(ontology)
+    }
+
+    fn parse_unchecked(text: &str) -> Result<Ontology, OntologyError> {
+        toml::from_str(text)
+            .map_err(|error| OntologyError::Syntax(error.to_string().trim_end().to_owned()))
     }
 
     /// The text that it was read from.
@@ -214,9 +225,16 @@ impl Ontology {
             .unwrap_or(label)
     }
 
+    /// Whether two labels are of one kind.
+    pub(crate) fn are_akin(&self, one: &str, other: &str) -> bool {
+        one == other || self.kind(one) == self.kind(other)
+    }
+
     pub(crate) fn is_loose(&self, label: &str) -> bool {
-        self.entity(label)
-            .is_some_and(|entity| entity.names == Matching::Loose)
+        label == crate::claim::ANY_LABEL
+            || self
+                .entity(label)
+                .is_some_and(|entity| entity.names == Matching::Loose)
     }
 
     /// What all spellings of a name share. Loose labels share their keys, which is how they come
@@ -226,6 +244,10 @@ impl Ontology {
             .then(|| fold_name(name))
             .filter(|folded| !folded.is_empty())
             .unwrap_or_else(|| format!("{label} {name}"))
+    }
+
+    pub(crate) fn is_exact_key(key: &str) -> bool {
+        key.contains(' ')
     }
 
     fn validate(&self) -> Result<(), OntologyError> {
