@@ -4,6 +4,7 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
+use super::spelling::is_everyday;
 use super::{Claims, Found, Label, aliases, is_in_identifier};
 use crate::text::lexicon::{self, Class};
 use crate::text::pattern;
@@ -224,6 +225,36 @@ pub(super) fn introduced(tokens: &[Token<'_>], proposals: &Claims) -> Vec<Found>
     found
 }
 
+fn speaks_of_the_group(sentence: &str) -> bool {
+    let openings = [
+        "The group ",
+        "This group ",
+        "The gang ",
+        "The threat actor ",
+    ];
+    openings.iter().any(|words| sentence.starts_with(words))
+}
+
+/// The actor in "X is back. The group …", where `next` is the second sentence.
+pub(super) fn antecedent(tokens: &[Token<'_>], next: &str) -> Option<Found> {
+    let name = proper_words(tokens);
+    let (first, last) = (name.first()?, name.last()?);
+    let rest = &tokens[name.len()..];
+    let is_subject = rest.first()?.text.starts_with(char::is_lowercase) && !is_bystander(rest);
+    let is_alone = rest.iter().all(|token| {
+        token.mention.is_none() && !token.has(Class::ACTOR | Class::CAMPAIGN | Class::MALWARE)
+    });
+    let is_name = name.len() <= 2 && !name.iter().all(|word| is_everyday(word.text));
+    (speaks_of_the_group(next) && is_subject && is_alone && is_name).then(|| {
+        Found::new(
+            first.start..last.range().end,
+            Label::ThreatActor,
+            "",
+            BY_WORDING,
+        )
+    })
+}
+
 /// A reason to give a name a label.
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Hint {
@@ -244,10 +275,7 @@ pub(super) fn hint(tokens: &[Token<'_>], index: usize, next: &str) -> Option<Hin
     // "X tools" and "X campaign" may be anyone's, and "the X backdoor" or "the X group" may not.
     let adjacent = kind_of_phrase(after).or_else(|| kind(before.last()?));
     let adjacent = adjacent.filter(|label| matches!(label, Label::ThreatActor | Label::Malware));
-    let is_the_group = index == 0
-        && ["The group ", "This group ", "The gang "]
-            .iter()
-            .any(|words| next.starts_with(words));
+    let is_the_group = index == 0 && speaks_of_the_group(next);
     let told = adjacent
         .or_else(|| kind_being_named(before))
         .or_else(|| defined_as(after));

@@ -125,8 +125,14 @@ fn propose(
     for found in rest.into_iter().chain(lone).chain(listed) {
         proposals.claim(found);
     }
-    for sentence in prose() {
-        let introduced = cues::introduced(&proposals.tokens(text, sentence), &proposals);
+    let following = prose()
+        .skip(1)
+        .map(|next| &text[next.range.clone()])
+        .chain([""]);
+    for (sentence, next) in prose().zip(following) {
+        let tokens = proposals.tokens(text, sentence);
+        let mut introduced = cues::introduced(&tokens, &proposals);
+        introduced.extend(cues::antecedent(&tokens, next));
         for found in introduced.into_iter().filter_map(|found| tidy(text, found)) {
             // In a list of aliases, the tagger may have seen only a name's first word.
             if proposals

@@ -154,3 +154,15 @@ fn another_language_gives_only_observables() {
     );
     assert_eq!(mentions(&evidence_of(document, &NAMES)), ["IPv4 192.0.2.7"]);
 }
+
+#[test]
+fn the_next_sentence_can_say_that_a_name_is_a_groups() {
+    assert_eq!(
+        tagged("MossGrid went quiet in June. The group is now back.", &[]),
+        ["ThreatActor MossGrid"]
+    );
+    assert_eq!(
+        tagged("Spring was quiet. The group is now back.", &[]),
+        [""; 0]
+    );
+}
