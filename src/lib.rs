@@ -1,20 +1,21 @@
 //! An embedded graph database that reads threat reports and answers Cypher.
 //!
-//! ```no_run
+//! ```
 //! # #[cfg(feature = "ingest")]
 //! # fn main() -> quipu::Result<()> {
-//! use quipu::Database;
 //! use quipu::model::{Tagger, TaggerOptions};
 //!
-//! let database = Database::open_or_create("quipu.db")?;
+//! // Or, on disk: quipu::Database::open_or_create("quipu.db")?
+//! let database = quipu::Options::new().in_memory()?;
 //! let tagger = Tagger::load(&TaggerOptions::default(), &|_| {})?;
-//! database.ingest(&tagger).paths(&["reports"])?;
+//! database.ingest(&tagger).bytes("note.txt", "APT29 used the SUNBURST malware.")?;
 //!
 //! let malware: Vec<(String, f64)> = database
 //!     .query("MATCH (:ThreatActor {name: $actor})-[f:hasAssociatedMalware]->(m)
 //!             RETURN m.name, f.confidence")
 //!     .param("actor", "APT29")
 //!     .fetch()?;
+//! assert_eq!(malware[0].0, "SUNBURST");
 //! # Ok(())
 //! # }
 //! # #[cfg(not(feature = "ingest"))]

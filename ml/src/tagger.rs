@@ -196,7 +196,7 @@ impl Backend {
 /// A BERT token classifier. It runs on the rayon pool that it is called from, and its answer for
 /// a sentence depends neither on the number of threads nor on the other sentences.
 ///
-/// ```no_run
+/// ```
 /// use quipu_ml::{Tagger, TaggerOptions};
 ///
 /// let tagger = Tagger::load(&TaggerOptions::default(), &|_download| {})?;
