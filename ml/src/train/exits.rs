@@ -21,7 +21,7 @@ const LEARNING_RATE: f64 = 3e-3;
 /// With fewer names on dev than this, a threshold would be a guess.
 const LEAST_DEV_NAMES: usize = 1000;
 /// However little dev would lose, a token with these log odds of being a name goes on.
-const HIGHEST_THRESHOLD: f32 = -2.5;
+const HIGHEST_THRESHOLD: f32 = -1.5;
 
 /// What the finished model made of a batch.
 struct Observed {
@@ -30,7 +30,7 @@ struct Observed {
     inputs: Vec<Vec<f32>>,
     /// For each token, the probability that its word is part of a name.
     named: Vec<f32>,
-    /// For each sequence, how many of its words are more likely that than not.
+    /// For each sequence, how many of its words the model rightly takes for that.
     named_words: Vec<f32>,
 }
 
@@ -102,7 +102,7 @@ pub fn train_exits(
     Ok(weights)
 }
 
-/// The highest score below which lie sequences with at most `share` of all the named words.
+/// The highest score below which lie sequences with at most `share` of the words rightly named.
 fn threshold(mut sequences: Vec<(f32, f32)>, share: f32) -> f32 {
     sequences.sort_by(|a, b| a.0.total_cmp(&b.0));
     let mut allowed = share * sequences.iter().map(|(_, words)| words).sum::<f32>();
@@ -158,11 +158,12 @@ impl<'a> School<'a> {
         let (mut named, mut named_words) = (vec![0.0; batch.len()], Vec::new());
         for (sequence, rows) in sequences.iter().zip(&batch.sequences) {
             let mut words = 0.0;
-            for (row, _) in &sequence.targets {
+            for (row, allowed) in &sequence.targets {
                 let probability = self.tags.probability_of_name(logits[rows.start + row]);
                 // The next word writes over its own pieces.
                 named[rows.start + row..rows.end - 1].fill(probability);
-                words += probability.round();
+                let is_marked = !allowed[0];
+                words += f32::from(is_marked && probability > 0.5);
             }
             named_words.push(words);
         }

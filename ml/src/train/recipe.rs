@@ -83,7 +83,7 @@ pub struct Recipe {
     pub oversample: f64,
     /// Whether to choose, on dev, how sure the model must be before it names something.
     pub calibrate: bool,
-    /// The share of the named words on dev that early exits may lose; 0 trains no exits.
+    /// The share of the rightly named words on dev that early exits may lose; 0 trains no exits.
     pub exit_loss: f64,
     /// The share of sentences shown in Title Case, as headings are.
     pub title_case: f64,
