@@ -210,10 +210,7 @@ impl Database {
 
     /// Loads CSV files with `neo4j-admin` headers: all of them, or on any error nothing.
     pub fn import_csv(&self, files: &[PathBuf], options: &CsvOptions) -> Result<Imported> {
-        Ok(self
-            .0
-            .threads
-            .run(|| self.0.store.import_csv(files, options))?)
+        self.write_on_pool(|store| store.import_csv(files, options))
     }
 
     /// Verifies every file of the database.
@@ -228,7 +225,7 @@ impl Database {
 
     /// Rewrites the database in as little space as it can. What was deleted is then gone.
     pub fn compact(&self) -> Result<()> {
-        Ok(self.0.threads.run(|| self.0.store.compact())?)
+        self.write_on_pool(engine::Database::compact)
     }
 
     pub(crate) fn ontology_of(&self, graph: &Graph) -> Result<Option<Arc<Ontology>>> {
@@ -260,6 +257,16 @@ impl Database {
         Ok(ontology.ok_or(knowledge::Error::TakesNoReports)?)
     }
 
+    /// Runs a write that takes the lock itself. The wait for an open transaction comes first, since
+    /// that may need the pool to finish.
+    fn write_on_pool<T: Send>(
+        &self,
+        write: impl FnOnce(&engine::Database) -> engine::Result<T> + Send,
+    ) -> Result<T> {
+        drop(self.0.store.begin()?);
+        Ok(self.0.threads.run(|| write(&self.0.store))?)
+    }
+
     /// Runs a change of evidence in a transaction of its own.
     pub(crate) fn change_evidence<T>(
         &self,
@@ -278,5 +285,14 @@ impl std::fmt::Debug for Database {
         f.debug_tuple("Database")
             .field(&self.0.store.path())
             .finish()
+    }
+}
+
+impl std::fmt::Debug for Options {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_struct("Options")
+            .field("threads", &self.threads)
+            .field("write_timeout", &self.write_timeout)
+            .finish_non_exhaustive()
     }
 }
