@@ -123,7 +123,7 @@ fn a_database_of_the_first_release_opens_whole_and_goes_on_as_a_new_one_does() {
     let old = Database::open(folder.path()).unwrap();
     let checked = old.check().unwrap();
     assert_eq!((checked.nodes, checked.edges), (264, 586));
-    assert_eq!(old.corrections().unwrap().len(), 11);
+    assert_eq!(old.corrections().unwrap().len(), 12);
     assert!(old.catalogue().unwrap().is_empty());
     let snapshot = old.snapshot().unwrap();
     assert_eq!(snapshot.permitted(Tlp::Clear).unwrap().1.reports, 0);

@@ -310,6 +310,8 @@ fn a_changed_source_replaces_its_report() {
     assert_eq!(add("a", "Griffon"), Stored::Unchanged);
     assert_eq!(add("copy", "Griffon"), Stored::Unchanged);
     assert_eq!(add("a", "Lizar"), Stored::Replaced);
+    assert_eq!(names(&database, "Malware"), ["Griffon", "Lizar"]);
+    assert_eq!(add("copy", "Lizar"), Stored::Replaced);
     assert_eq!(names(&database, "Malware"), ["Lizar"]);
 }
 
