@@ -47,6 +47,12 @@ struct Capped;
 static ALLOCATOR: Capped = Capped;
 
 impl Capped {
+    /// A worker's two threads take turns, so this can do without a locked instruction.
+    #[inline]
+    fn count(more: isize) {
+        HELD_BYTES.store(HELD_BYTES.load(Relaxed) + more, Relaxed);
+    }
+
     /// Calls `allocate` if there is room for `more` bytes.
     #[inline]
     fn within_limit(more: isize, allocate: impl FnOnce() -> *mut u8) -> *mut u8 {
@@ -54,7 +60,7 @@ impl Capped {
             if more > WORKER_BYTES as isize - HELD_BYTES.load(Relaxed).max(0) {
                 return std::ptr::null_mut();
             }
-            HELD_BYTES.fetch_add(more, Relaxed);
+            Self::count(more);
         }
         allocate()
     }
@@ -85,7 +91,7 @@ unsafe impl GlobalAlloc for Capped {
     #[inline]
     unsafe fn dealloc(&self, block: *mut u8, layout: Layout) {
         if IS_CAPPED.load(Relaxed) {
-            HELD_BYTES.fetch_sub(layout.size() as isize, Relaxed);
+            Self::count(-(layout.size() as isize));
         }
         // SAFETY: the caller's promises are passed on.
         unsafe { System.dealloc(block, layout) }

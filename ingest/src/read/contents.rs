@@ -47,6 +47,7 @@ struct Level {
     source: String,
     /// How many archives lie around its documents.
     depth: usize,
+    has_members: bool,
     content: Content,
 }
 
@@ -81,6 +82,7 @@ impl Contents {
         let level = Level {
             source,
             depth: 0,
+            has_members: false,
             content: Content::Lines(Lines::new(stream)),
         };
         Self {
@@ -139,6 +141,7 @@ impl Contents {
         self.open.push(Level {
             source,
             depth,
+            has_members: false,
             content: content.unwrap_or_else(|cause| Content::Document(Err(cause))),
         });
     }
@@ -218,10 +221,12 @@ impl Iterator for Contents {
                     });
                 }
                 Content::Archive(archive) => match archive.next_member(&self.allowance) {
-                    Ok(None) => continue,
+                    Ok(None) if level.has_members => continue,
+                    Ok(None) => Err(Cause::Empty),
                     Ok(Some(member)) => {
                         let source = format!("{}/{}", level.source, member.name);
                         let depth = level.depth;
+                        level.has_members = true;
                         let size = member.bytes.as_ref().map_or(0, Vec::len) as u64;
                         let file = member.bytes.map(|bytes| Box::new(Cursor::new(bytes)) as _);
                         self.open.push(level);

@@ -62,14 +62,13 @@ pub(super) fn recognise<'a>(
     refuse_binary(opening)?;
 
     let is_markdown = is_declared("markdown", &["md", "markdown"]);
-    let format = if is_page(opening) && !is_markdown
+    let format = if is_feed(opening) {
+        return Err(Cause::Unsupported("a feed, which is read from its URL"));
+    } else if is_page(opening) && !is_markdown
         || is_declared("html", &["html", "htm", "xhtml"]) && opening.contains('<')
     {
         Format::Html
-    } else if ["<?xml", "<rss", "<feed", "<svg"]
-        .iter()
-        .any(|tag| opening.starts_with(tag))
-    {
+    } else if opening.starts_with("<?xml") || opening.starts_with("<svg") {
         return Err(Cause::Unsupported("XML"));
     } else if is_json(opening) || is_declared("/json", &["json"]) {
         return Err(Cause::Unsupported(
@@ -134,6 +133,13 @@ fn is_page(opening: &str) -> bool {
     opening.starts_with('<') && TAG.is_match(opening)
 }
 
+fn is_feed(opening: &str) -> bool {
+    let tags = opening.split('<').skip(1);
+    let root = tags.into_iter().find(|tag| !tag.starts_with(['?', '!']));
+    opening.starts_with('<')
+        && root.is_some_and(|tag| tag.starts_with("rss") || tag.starts_with("feed"))
+}
+
 fn is_json(opening: &str) -> bool {
     let rest = opening.strip_prefix('[').unwrap_or(opening).trim_start();
     rest.strip_prefix('{')
@@ -162,7 +168,8 @@ fn refuse_binary(opening: &str) -> Result<(), Cause> {
 }
 
 fn refuse_other_formats(bytes: &[u8]) -> Result<(), Cause> {
-    const SIGNATURES: [(&[u8], &str); 10] = [
+    const SIGNATURES: [(&[u8], &str); 11] = [
+        (b"PK\x05\x06", "an empty zip archive"),
         (
             b"\xd0\xcf\x11\xe0",
             "an Office document that is older than DOCX or locked with a password",

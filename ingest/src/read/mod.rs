@@ -121,14 +121,18 @@ impl Document {
     }
 
     fn parse(format: Format, name: &str, bytes: &[u8]) -> Result<Self, Cause> {
+        contain(|| Self::parse_or_panic(format, name, bytes))
+    }
+
+    fn parse_or_panic(format: Format, name: &str, bytes: &[u8]) -> Result<Self, Cause> {
         let text = || str::from_utf8(bytes).map_err(Cause::damaged);
-        let mut document = contain(|| match format {
+        let mut document = match format {
             Format::Pdf => pdf::read(bytes),
             Format::Docx => docx::read(bytes),
             Format::Html => html::read(text()?),
             Format::Markdown => markdown::read(text()?),
             Format::Text => Ok(plain::read(text()?)),
-        })?;
+        }?;
         if format == Format::Html
             && has_extension(name, &["pdf"])
             && document.text.len() < ERROR_PAGE_BYTES

@@ -18,6 +18,7 @@ use quipu_knowledge::Tlp;
 use serde::{Deserialize, Serialize};
 
 use super::{Document, Format};
+use crate::limits::SOURCE_BYTES;
 use crate::{Cause, Warning};
 
 const PARSER_STACK_BYTES: usize = 32 << 20;
@@ -43,6 +44,7 @@ enum Reply {
     Locked,
     Scanned,
     Empty,
+    TimedOut(Duration),
     TooLarge(usize, String),
 }
 
@@ -64,6 +66,7 @@ impl From<Result<Document, Cause>> for Reply {
             Err(Cause::Locked) => Self::Locked,
             Err(Cause::Scanned) => Self::Scanned,
             Err(Cause::Empty) => Self::Empty,
+            Err(Cause::TimedOut(limit)) => Self::TimedOut(limit),
             Err(Cause::TooLarge { limit, unit }) => Self::TooLarge(limit, unit.into()),
             Err(other) => Self::Damaged(other.to_string()),
         }
@@ -91,6 +94,7 @@ impl From<Reply> for Result<Document, Cause> {
             Reply::Locked => Err(Cause::Locked),
             Reply::Scanned => Err(Cause::Scanned),
             Reply::Empty => Err(Cause::Empty),
+            Reply::TimedOut(limit) => Err(Cause::TimedOut(limit)),
             Reply::TooLarge(limit, unit) => Err(Cause::TooLarge {
                 limit,
                 unit: constant(unit),
@@ -138,10 +142,11 @@ pub fn serve_worker() -> io::Result<()> {
             return Ok(());
         }
         let request: Request = serde_json::from_str(&line)?;
-        Cause::check(request.length, 3 * crate::limits::SOURCE_BYTES, "bytes")
-            .map_err(io::Error::other)?;
-        let mut bytes = vec![0; request.length];
-        input.read_exact(&mut bytes)?;
+        let mut bytes = Vec::with_capacity(request.length.min(SOURCE_BYTES));
+        input
+            .by_ref()
+            .take(request.length as u64)
+            .read_to_end(&mut bytes)?;
         requests.send((request, bytes)).map_err(io::Error::other)?;
     }
 }

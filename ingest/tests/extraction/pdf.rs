@@ -105,16 +105,22 @@ fn a_form_that_draws_itself_is_drawn_once() {
 #[test]
 fn a_damaged_page_is_named_and_the_rest_are_read() {
     let pages = [
-        lines(700, &["The first page is in good order."]),
+        lines(
+            700,
+            &["The first page is in good order, and has a whole line of words on it."],
+        ),
         format!("BT /Mute 9 Tf <{}> Tj ET", "0041".repeat(50)),
-        lines(600, &["So is the third page of the three."]),
+        lines(
+            600,
+            &["So is the third page of the three, which has about as many of them as that."],
+        ),
     ];
     let document = read(&pages.each_ref().map(String::as_str), "").unwrap();
     assert_eq!(document.warnings, [Warning::UnreadPages(vec![2])]);
     assert!(
         document
             .text
-            .ends_with("order.\n\x0c\x0cSo is the third page of the three.\x0c")
+            .ends_with("on it.\n\x0c\x0cSo is the third page of the three, which has about as many of them as that.\x0c")
     );
 }
 
@@ -125,6 +131,13 @@ fn pages_with_only_a_stamp_are_a_scan() {
         read(&[&page(1), &page(2), &page(3)], ""),
         Err(Cause::Scanned)
     ));
+}
+
+#[test]
+fn few_words_are_a_report_and_a_names_digits_are_no_page_number() {
+    let pages = ["APT28 ran X.", "APT29 ran X."].map(|text| lines(700, &[text]));
+    let document = read(&[&pages[0], &pages[1]], "").unwrap();
+    assert_eq!(document.text, "APT28 ran X.\n\x0cAPT29 ran X.\x0c");
 }
 
 #[test]

@@ -159,11 +159,12 @@ pub(super) fn around(page: &Page, core: &str) -> Option<String> {
     Some(lines[(0..lines.len()).find(opens)?..=lines.iter().rposition(is_content)?].join("\n"))
 }
 
+/// Whether `line` is prose, and not an advertisement that speaks to the reader.
 fn is_sentence(line: &str) -> bool {
-    line.split(' ')
-        .filter(|word| word.starts_with(char::is_lowercase))
-        .count()
-        >= 6
+    let words = line
+        .split(' ')
+        .filter(|word| word.starts_with(char::is_lowercase));
+    words.count() >= 6 && !line.contains(" your ")
 }
 
 fn is_aside(node: &NodeRef<'_>, known: &FxHashSet<&str>) -> bool {

@@ -44,6 +44,8 @@ pub(super) struct Reducer<'a> {
     font_places: FxHashMap<*const Dictionary, Option<usize>>,
     /// By a form's address, and the font that it inherits.
     forms: FxHashMap<(*const Stream, Option<usize>), Rc<Reduced>>,
+    /// Whether any page has a picture.
+    pub has_pictures: bool,
     /// The forms being drawn.
     within: Vec<*const Stream>,
 }
@@ -80,6 +82,7 @@ impl<'a> Reducer<'a> {
             fonts: Vec::new(),
             font_places: FxHashMap::default(),
             forms: FxHashMap::default(),
+            has_pictures: false,
             within: Vec::new(),
         }
     }
@@ -171,6 +174,8 @@ impl<'a> Reducer<'a> {
                         let form = self.form(form, resources, writer.wanted)?;
                         file.spend(form.bytes.len() + form.fonts.len())?;
                         writer.insert(&form);
+                    } else {
+                        self.has_pictures = true;
                     }
                 }
                 (b"ID", _) => lexer.rest = after_picture(lexer.rest),

@@ -2,6 +2,7 @@
 //!
 //! The copy has only the codes that the document uses, and no program unless its encoding is needed.
 
+use std::cell::Cell;
 use std::collections::{BTreeMap, BTreeSet};
 
 use encoding_rs::Encoding;
@@ -37,6 +38,8 @@ pub(super) struct Font<'a> {
     is_used: Vec<bool>,
     /// How many units of text space make an em. Only a Type 3 font has other than one.
     pub em: f32,
+    /// Whether its copy turned out to name no letter for a whole alphabet of glyphs.
+    pub is_mute: Cell<bool>,
 }
 
 impl<'a> Font<'a> {
@@ -59,6 +62,7 @@ impl<'a> Font<'a> {
             codes,
             is_used: Vec::new(),
             em: 1.0,
+            is_mute: Cell::new(false),
         };
         if dictionary.has(b"FontMatrix") {
             let widths = font.widths(file).filter(|&width| width > 0.0);
@@ -115,6 +119,9 @@ impl<'a> Font<'a> {
                 composite(used.iter().map(|&code| (code, width(code))).collect())
             }
         };
+        let is_composite = !matches!(self.codes, Codes::Simple);
+        self.is_mute
+            .set(is_composite && letters.is_empty() && used.len() >= 20);
         if !letters.is_empty() {
             let map = Stream::new(Dictionary::new(), cmap::write(&letters));
             copy.set("ToUnicode", map);

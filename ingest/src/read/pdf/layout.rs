@@ -45,15 +45,11 @@ fn margin_keys(page: &[Line]) -> Vec<Option<(String, i64)>> {
         if !in_margin {
             return None;
         }
-        // An address differs from the next page's only in its numbers, but is no page number.
-        let has_address = line
-            .text
-            .split_whitespace()
-            .any(|word| word.matches('.').count() >= 3 || word.starts_with("CVE-"));
-        let words = line
-            .text
-            .chars()
-            .filter(|c| has_address || !c.is_ascii_digit() && !c.is_whitespace());
+        // An address, or a name such as APT28, may differ from the next page's only in its digits.
+        let words = line.text.split_whitespace().flat_map(|word| {
+            let is_name = word.matches('.').count() >= 3 || word.starts_with(char::is_uppercase);
+            word.chars().filter(move |c| is_name || !c.is_ascii_digit())
+        });
         Some((words.collect(), (line.baseline / 4.0).round() as i64))
     };
     page.iter().map(key).collect()

@@ -23,8 +23,10 @@ use self::glyphs::Line;
 use super::{Document, dates, marking};
 use crate::{Cause, Warning};
 
-/// With fewer letters than this on an average page, headers aside, the pages are pictures.
-const LEAST_LETTERS_A_PAGE: usize = 15;
+/// A file with pictures is a scan if, headers aside, it has fewer letters than this a page, and
+/// fewer than a page of prose in all.
+const LEAST_LETTERS_A_PAGE: usize = 30;
+const PAGE_OF_PROSE: usize = 1_500;
 
 pub(super) fn read(bytes: &[u8]) -> Result<Document, Cause> {
     let mut file = File::new(bytes, false);
@@ -53,16 +55,21 @@ fn read_file(file: &File<'_>) -> Result<Document, Cause> {
     if tree.iter().all(Option::is_none) {
         return Err(Cause::damaged("no page can be found"));
     }
-    let (mut pages, unread) = read_pages(file, &tree)?;
+    let mut reducer = Reducer::new(file);
+    let (mut pages, unread) = read_pages(file, &mut reducer, &tree)?;
     let information = file.dictionary(&file.trailer, b"Info");
     let stored = |key: &str| file.text(information?, key.as_bytes());
     let title = cover::title(stored("Title"), &pages);
     let margins = layout::drop_running_lines(&mut pages);
     let text = layout::text_of(&pages);
 
-    let least_letters = LEAST_LETTERS_A_PAGE * pages.len();
+    let least_letters = if reducer.has_pictures || !unread.is_empty() {
+        PAGE_OF_PROSE.min(LEAST_LETTERS_A_PAGE * pages.len())
+    } else {
+        1
+    };
     let mut letters = text.chars().filter(|c| c.is_alphabetic());
-    if letters.nth(least_letters - 1).is_none() || unread.len() == pages.len() && pages.len() > 1 {
+    if letters.nth(least_letters - 1).is_none() {
         return Err(if unread.is_empty() {
             Cause::Scanned
         } else {
@@ -84,10 +91,10 @@ fn read_file(file: &File<'_>) -> Result<Document, Cause> {
 
 /// The lines of each page, and the numbers of the pages that are damaged.
 fn read_pages<'a>(
-    file: &'a File<'a>,
+    file: &File<'_>,
+    reducer: &mut Reducer<'a>,
     tree: &[Option<Page<'a>>],
 ) -> Result<(Vec<Vec<Line>>, Vec<u32>), Cause> {
-    let mut reducer = Reducer::new(file);
     let (mut reduced, mut is_whole) = (Vec::new(), Vec::new());
     for page in tree {
         let losses = file.losses();
@@ -104,10 +111,16 @@ fn read_pages<'a>(
         reduced.push(content);
     }
     let drawn = sheet::draw_pages(file, &reducer.fonts, &reduced)?;
-    let is_read = drawn.iter().zip(is_whole);
-    let is_read = is_read.map(|(lines, is_whole)| lines.is_some() && is_whole);
-    let unread = (1..).zip(is_read).filter(|(_, is_read)| !is_read);
-    let unread = unread.map(|(number, _)| number).collect();
+    let is_unread = |&index: &usize| {
+        let mut fonts = reduced[index].fonts.iter();
+        !is_whole[index]
+            || drawn[index].is_none()
+            || fonts.any(|&font| reducer.fonts[font].is_mute.get())
+    };
+    let unread = (0..tree.len())
+        .filter(is_unread)
+        .map(|index| index as u32 + 1)
+        .collect();
     let pages = drawn.into_iter().map(Option::unwrap_or_default);
     Ok((pages.collect(), unread))
 }

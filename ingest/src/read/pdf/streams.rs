@@ -1,8 +1,8 @@
 //! Unpacks a PDF's streams, within the limit that lopdf does not set.
 
-use std::io::Read;
+use std::io::{ErrorKind, Read};
 
-use flate2::bufread::DeflateDecoder;
+use flate2::bufread::{DeflateDecoder, ZlibDecoder};
 use pdf_extract::{Dictionary, Object, Stream, dictionary};
 
 use super::file::File;
@@ -38,18 +38,20 @@ pub(super) fn unpack(file: &File<'_>, stream: &Stream) -> Result<Vec<u8>, Cause>
     Ok(unpacked.unwrap_or_else(|| stream.content.clone()))
 }
 
-/// What comes before any damage is still worth reading, so it is noted and no error.
+/// What comes before any damage is still worth reading, so that is noted and no error.
 fn inflate(file: &File<'_>, packed: &[u8]) -> Result<Vec<u8>, Cause> {
     let mut plain = Vec::with_capacity(packed.len().saturating_mul(5).min(PDF_STREAM_BYTES));
-    // Writers get zlib's header and checksum wrong more often than what lies between.
-    let Some(body) = packed.get(2..).filter(|body| !body.is_empty()) else {
+    let most = PDF_STREAM_BYTES as u64 + 1;
+    let Err(error) = ZlibDecoder::new(packed).take(most).read_to_end(&mut plain) else {
         return Ok(plain);
     };
-    let mut decoder = DeflateDecoder::new(body).take(PDF_STREAM_BYTES as u64 + 1);
-    if let Err(error) = decoder.read_to_end(&mut plain) {
-        if plain.is_empty() {
-            return Err(Cause::damaged(error));
-        }
+    // Without zlib's header and checksum, of which some writers leave out the second.
+    plain.clear();
+    let body = packed.get(2..).unwrap_or_default();
+    let raw = DeflateDecoder::new(body).take(most).read_to_end(&mut plain);
+    if raw.is_err() && plain.is_empty() && !body.is_empty() {
+        return Err(Cause::damaged(error));
+    } else if !body.is_empty() && (raw.is_err() || error.kind() != ErrorKind::UnexpectedEof) {
         file.note_loss();
     }
     Ok(plain)
