@@ -8,11 +8,11 @@ use encoding_rs::Encoding;
 use regex::Regex;
 use serde::{Deserialize, Serialize};
 
-use super::BYTE_ORDER_MARK;
 use crate::Cause;
 use crate::limits::{SOURCE_BYTES, TEXT_BYTES};
 use crate::text::pattern;
 
+const BYTE_ORDER_MARK: &[u8] = b"\xef\xbb\xbf";
 pub(super) const ZIP: &[u8] = b"PK\x03\x04";
 pub(super) const GZIP: &[u8] = b"\x1f\x8b\x08";
 
@@ -56,7 +56,7 @@ pub(super) fn recognise<'a>(
     let charset = content_type.split("charset=").nth(1).and_then(|rest| {
         Encoding::for_label_no_replacement(rest.split(';').next()?.trim_matches('"').as_bytes())
     });
-    let text = decode(bytes, charset);
+    let text = without_colours(decode(bytes, charset));
     let opening = text.trim_start();
     let opening = &opening[..opening.floor_char_boundary(OPENING_BYTES)];
     refuse_binary(opening)?;
@@ -91,7 +91,7 @@ pub(super) fn recognise<'a>(
 }
 
 /// Whether a path or URL ends in one of `extensions`, in any letter case, with or without `.gz`.
-pub(crate) fn has_extension(name: &str, extensions: &[&str]) -> bool {
+pub(super) fn has_extension(name: &str, extensions: &[&str]) -> bool {
     let mut parts = name.rsplit('.').take(name.matches('.').count());
     let extension = parts.find(|part| !part.eq_ignore_ascii_case("gz"));
     extension.is_some_and(|found| {
@@ -115,6 +115,16 @@ pub(crate) fn decode<'a>(bytes: &'a [u8], declared: Option<&'static Encoding>) -
         detector.guess(None, Utf8Detection::Allow)
     });
     encoding.decode(bytes).0
+}
+
+/// Text that was saved from a terminal holds the codes for its colours.
+fn without_colours(text: Cow<'_, str>) -> Cow<'_, str> {
+    static COLOUR: LazyLock<Regex> = LazyLock::new(|| pattern(r"\x1b\[[0-9;]*m"));
+    if text.contains('\x1b') {
+        COLOUR.replace_all(&text, "").into_owned().into()
+    } else {
+        text
+    }
 }
 
 /// A PDF's header may follow some junk, but a text may also quote one.

@@ -24,15 +24,13 @@ use quipu_knowledge::Tlp;
 use serde::Deserialize;
 
 pub use self::contents::{Contents, Raw};
-use self::format::Format;
-pub(crate) use self::format::{decode, has_extension};
+pub(crate) use self::format::decode;
+use self::format::{Format, has_extension};
 use self::worker::Workers;
 pub use self::worker::serve_worker;
 use crate::failure::contain;
 use crate::limits::{TEXT_BYTES, WORKER_SECONDS};
 use crate::{Cause, Warning};
-
-pub(crate) const BYTE_ORDER_MARK: &[u8] = b"\xef\xbb\xbf";
 
 /// A web page under a PDF's name, with less text than this, is a server's error message.
 const ERROR_PAGE_BYTES: usize = 500;

@@ -69,6 +69,7 @@ fn encodings_and_line_endings_give_the_same_document() {
     for bytes in [
         utf16,
         windows,
+        format!("\x1b[1;32m{text}\x1b[0m").into_bytes(),
         format!("\u{feff}{}", text.replace('\n', "\r\n")).into_bytes(),
     ] {
         assert_eq!(Document::read("a.txt", &bytes).unwrap(), expected);
@@ -175,6 +176,16 @@ fn prose_around_a_large_table_stays_and_its_cells_stay_apart() {
     assert!(
         text.contains("in the spring") && text.ends_with("others\t192.0.2.1"),
         "{text}"
+    );
+}
+
+#[test]
+fn an_article_goes_on_after_a_list_of_other_posts() {
+    let teasers = "<h4>Related posts</h4><ul><li><a href=/b>Blue Fox is back</a></ul><p>It talks";
+    let document = Document::read("a", PAGE.replace("<p>It talks", teasers).as_bytes());
+    assert_eq!(
+        document.unwrap(),
+        Document::read("a", PAGE.as_bytes()).unwrap()
     );
 }
 

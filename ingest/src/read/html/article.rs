@@ -12,6 +12,8 @@ use crate::text::pattern;
 const HEADINGS: [&str; 6] = ["h1", "h2", "h3", "h4", "h5", "h6"];
 /// A longer line is a paragraph.
 const LONG_LINE: usize = 160;
+/// Links make up this much of a list of teasers, and less of a section on "related samples".
+const LEAST_TEASER_LINKS: f64 = 0.08;
 /// What follows an article, such as a note on its author, is at most this long.
 const LONGEST_TAIL: usize = 1_500;
 
@@ -52,7 +54,8 @@ pub(super) fn remove_related(page: &Page) {
         if node.is_text() && HEADING.is_match(&node.text()) {
             remove_section(node);
         } else if is_one_of(&node, &["div", "section", "ul", "ol", "p"])
-            && (is_marked(&node, &NAME) || is_biography(&node))
+            && (is_marked(&node, &NAME) && linked_share(&node) > LEAST_TEASER_LINKS
+                || is_biography(&node))
             && node.normalized_char_count() * 2 < page_length
             && !holds_title(&node)
             && !has_indicator(&text_of(node))
@@ -82,12 +85,20 @@ fn remove_section(words: NodeRef<'_>) {
     let Some(heading) = wrappers.last().filter(|_| !wrappers.iter().any(is_inline)) else {
         return;
     };
+    let is_heading = wrappers.iter().any(|node| is_one_of(node, &HEADINGS));
+    let is_words = |node: NodeRef<'_>| node.is_text() && !node.text().trim().is_empty();
+    if !is_heading && heading.next_sibling().is_some_and(is_words) {
+        return;
+    }
+    // Such a list may interrupt the article, whose prose then goes on.
+    let mut may_go_on = !is_heading;
     while let Some(following) = heading.next_sibling() {
         // A teaser's heading is a link, and the next section's is not.
-        let is_section = is_one_of(&following, &HEADINGS) && linked_share(&following) < 0.5;
-        if is_section || has_indicator(&text_of(following)) {
+        let goes_on = is_one_of(&following, &HEADINGS) || may_go_on && following.has_name("p");
+        if goes_on && linked_share(&following) < 0.5 || has_indicator(&text_of(following)) {
             break;
         }
+        may_go_on |= is_one_of(&following, &["ul", "ol"]);
         following.remove_from_parent();
     }
     heading.remove_from_parent();
