@@ -72,6 +72,12 @@ fn report(number: u64) -> ReportEvidence {
     }
 }
 
+#[derive(serde::Deserialize)]
+struct Malware {
+    name: String,
+    aliases: Option<Vec<String>>,
+}
+
 fn library(criterion: &mut Criterion) {
     let folder = tempfile::tempdir().unwrap();
     let database = Database::create(folder.path()).unwrap();
@@ -114,6 +120,22 @@ fn library(criterion: &mut Criterion) {
                 .fetch_first::<u64>()
                 .unwrap()
                 .unwrap()
+        });
+    });
+    // A different name each time, and a row read into a struct.
+    let malware: Vec<String> = database
+        .query("MATCH (m:Malware) RETURN m.name")
+        .fetch()
+        .unwrap();
+    let mut malware = malware.iter().cycle();
+    let look_up = database
+        .prepare("MATCH (m:Malware {name: $name}) RETURN m")
+        .unwrap();
+    criterion.bench_function("prepared_look_up_of_a_node", |bencher| {
+        bencher.iter(|| {
+            let query = database.query(&look_up).param("name", malware.next());
+            let Malware { name, aliases } = query.fetch_first().unwrap().unwrap();
+            (name, aliases)
         });
     });
     let create = database.prepare("CREATE (:Domain {name: $name})").unwrap();

@@ -124,6 +124,16 @@ impl<'a> Query<'a> {
     }
 
     /// Lets another thread stop the query, which then fails and changes nothing.
+    ///
+    /// ```
+    /// use quipu::{Cancel, Error, cypher::ErrorKind};
+    ///
+    /// let (database, cancel) = (quipu::Options::new().in_memory()?, Cancel::default());
+    /// let endless = database.query("UNWIND range(1, 1000000000000) AS n RETURN sum(n)").cancel_with(&cancel);
+    /// std::thread::spawn(move || cancel.cancel());
+    /// assert!(matches!(endless.run(), Err(Error::Query(error)) if error.kind() == ErrorKind::Cancelled));
+    /// # Ok::<(), quipu::Error>(())
+    /// ```
     pub fn cancel_with(mut self, cancel: &Cancel) -> Self {
         self.options.cancel = cancel.clone();
         self
@@ -185,15 +195,24 @@ impl<'a> Query<'a> {
 
     /// Runs the statement and hands over each row as it is made, until `visit` breaks. Breaking
     /// leaves a statement's writes whole.
+    ///
+    /// ```
+    /// use std::ops::ControlFlow::{Break, Continue};
+    ///
+    /// let database = quipu::Options::new().in_memory()?;
+    /// let mut sum = 0;
+    /// database.query("UNWIND range(1, 1000000000000) AS n RETURN n").for_each(|row| {
+    ///     sum += row.values()[0].as_int().unwrap_or(0);
+    ///     if sum < 10 { Continue(()) } else { Break(()) }
+    /// })?;
+    /// assert_eq!(sum, 10);
+    /// # Ok::<(), quipu::Error>(())
+    /// ```
     pub fn for_each(self, mut visit: impl FnMut(Row) -> ControlFlow<()> + Send) -> Result<Summary> {
         self.execute(&mut |columns, values| visit(Row::new(columns, &values)))
     }
 
     fn execute(self, visit: &mut Visit) -> Result<Summary> {
-        self.database.0.threads.run(|| self.execute_here(visit))
-    }
-
-    fn execute_here(self, visit: &mut Visit) -> Result<Summary> {
         let Self {
             database,
             target,
@@ -208,21 +227,21 @@ impl<'a> Query<'a> {
         let warn = |statement: &Statement, graph: &Graph| {
             on_warning.inspect(|warn| statement.0.warnings(graph).iter().for_each(warn));
         };
+        // The wait for the write lock stays outside the pool, which the lock's holder needs.
+        let threads = &database.0.threads;
         let read = |statement: Statement, graph: &Graph, visit: &mut Visit| {
+            let on_row = |row| visit(statement.columns(), row);
             warn(&statement, graph);
-            statement
-                .0
-                .read(graph, &options, |row| visit(statement.columns(), row))?;
+            threads.run(|| statement.0.read(graph, &options, on_row))?;
             Ok(Summary {
                 statement,
                 changes: Counts::default(),
             })
         };
         let write = |statement: Statement, tx: &mut engine::Transaction, visit: &mut Visit| {
+            let on_row = |row| visit(statement.columns(), row);
             warn(&statement, tx);
-            let changes = statement
-                .0
-                .write(tx, &options, |row| visit(statement.columns(), row))?;
+            let changes = threads.run(|| statement.0.write(tx, &options, on_row))?;
             Ok::<_, Error>(Summary { statement, changes })
         };
 
@@ -246,13 +265,19 @@ impl<'a> Query<'a> {
                     rows.push(row);
                     ControlFlow::Continue(())
                 })?;
-                views::commit(database, tx)?;
+                threads.run(|| views::commit(database, tx))?;
                 let _ = rows
                     .into_iter()
                     .try_for_each(|row| visit(summary.columns(), row));
                 Ok(summary)
             }
         }
+    }
+}
+
+impl std::fmt::Debug for Query<'_> {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_tuple("Query").field(&self.cypher).finish()
     }
 }
 

@@ -1,7 +1,11 @@
 //! The rows of a result, as values or as the caller's own types.
 
-use serde::de::value::StrDeserializer;
-use serde::de::{DeserializeOwned, DeserializeSeed, Error as _, MapAccess, SeqAccess, Visitor};
+use std::collections::BTreeMap;
+
+use serde::de::value::{MapDeserializer, SeqDeserializer, StrDeserializer};
+use serde::de::{
+    DeserializeOwned, DeserializeSeed, Error as _, IntoDeserializer, MapAccess, SeqAccess, Visitor,
+};
 use serde::{Deserializer, Serialize, Serializer, forward_to_deserialize_any};
 
 use crate::{Error, Result, Summary, Value};
@@ -67,7 +71,20 @@ impl<'a> Row<'a> {
     }
 
     /// Reads the whole row through serde: a struct or a map by the columns' names, a tuple by
-    /// their order, and any other type from the only column.
+    /// their order, and any other type from the only column. A node, a relationship or a map
+    /// gives a struct its properties.
+    ///
+    /// ```
+    /// #[derive(serde::Deserialize)]
+    /// struct Malware { name: String, aliases: Option<Vec<String>> }
+    ///
+    /// let database = quipu::Options::new().in_memory()?;
+    /// let rows = database.query("CREATE (m:Malware {name: 'Emotet'}) RETURN m").rows()?;
+    /// for row in rows.iter() {
+    ///     assert_eq!(row.parse::<Malware>()?.name, "Emotet");
+    /// }
+    /// # Ok::<(), quipu::Error>(())
+    /// ```
     pub fn parse<T: DeserializeOwned>(&self) -> Result<T> {
         T::deserialize(Cells {
             row: *self,
@@ -75,12 +92,8 @@ impl<'a> Row<'a> {
         })
     }
 
-    fn read<T>(
-        &self,
-        index: usize,
-        read: impl FnOnce(serde_json::Value) -> serde_json::Result<T>,
-    ) -> Result<T> {
-        read(self.values[index].to_json()).map_err(|error| {
+    fn read<T>(&self, index: usize, read: impl FnOnce(Cell<'a>) -> Read<T>) -> Result<T> {
+        read(Cell(&self.values[index])).map_err(|error| {
             Error::custom(format_args!("column `{}`: {error}", self.columns[index]))
         })
     }
@@ -118,7 +131,7 @@ impl Cells<'_> {
         }
     }
 
-    fn only<T>(&self, read: impl FnOnce(serde_json::Value) -> serde_json::Result<T>) -> Result<T> {
+    fn only<T>(&self, read: impl FnOnce(Cell) -> Read<T>) -> Result<T> {
         self.require(1)?;
         self.row.read(0, read)
     }
@@ -168,11 +181,18 @@ impl<'de> Deserializer<'de> for Cells<'_> {
 
     fn deserialize_struct<V: Visitor<'de>>(
         self,
-        _: &str,
-        _: &[&str],
+        name: &'static str,
+        fields: &'static [&'static str],
         visitor: V,
     ) -> Result<V::Value> {
-        visitor.visit_map(self)
+        match (self.row.columns, self.row.values) {
+            ([column], [Value::Node(_) | Value::Relationship(_) | Value::Map(_)])
+                if !fields.contains(&column.as_str()) =>
+            {
+                self.only(|value| value.deserialize_struct(name, fields, visitor))
+            }
+            _ => visitor.visit_map(self),
+        }
     }
 
     forward_to_deserialize_any! {
@@ -205,5 +225,95 @@ impl<'de> SeqAccess<'de> for Cells<'_> {
         (self.next < self.row.values.len())
             .then(|| self.next_value_seed(seed))
             .transpose()
+    }
+}
+
+type Read<T> = serde_json::Result<T>;
+
+/// A value on its way into serde, in the shape that [`Value::to_json`] gives it.
+struct Cell<'a>(&'a Value);
+
+impl<'de> IntoDeserializer<'de, serde_json::Error> for Cell<'_> {
+    type Deserializer = Self;
+
+    fn into_deserializer(self) -> Self {
+        self
+    }
+}
+
+fn visit_entries<'de, V: Visitor<'de>>(
+    map: &BTreeMap<String, Value>,
+    visitor: V,
+) -> Read<V::Value> {
+    let entries = map.iter().map(|(key, value)| (key.as_str(), Cell(value)));
+    MapDeserializer::new(entries).deserialize_any(visitor)
+}
+
+impl<'de> Deserializer<'de> for Cell<'_> {
+    type Error = serde_json::Error;
+
+    fn deserialize_any<V: Visitor<'de>>(self, visitor: V) -> Read<V::Value> {
+        match self.0 {
+            Value::List(items) => {
+                SeqDeserializer::new(items.iter().map(Cell)).deserialize_any(visitor)
+            }
+            other => other.to_json().deserialize_any(visitor),
+        }
+    }
+
+    /// JSON has no infinity and no NaN.
+    fn deserialize_f64<V: Visitor<'de>>(self, visitor: V) -> Read<V::Value> {
+        match *self.0 {
+            Value::Float(float) => visitor.visit_f64(float),
+            _ => self.deserialize_any(visitor),
+        }
+    }
+
+    fn deserialize_f32<V: Visitor<'de>>(self, visitor: V) -> Read<V::Value> {
+        self.deserialize_f64(visitor)
+    }
+
+    fn deserialize_option<V: Visitor<'de>>(self, visitor: V) -> Read<V::Value> {
+        match self.0 {
+            Value::Null => visitor.visit_none(),
+            _ => visitor.visit_some(self),
+        }
+    }
+
+    fn deserialize_newtype_struct<V: Visitor<'de>>(self, _: &str, visitor: V) -> Read<V::Value> {
+        visitor.visit_newtype_struct(self)
+    }
+
+    fn deserialize_enum<V: Visitor<'de>>(
+        self,
+        name: &'static str,
+        variants: &'static [&'static str],
+        visitor: V,
+    ) -> Read<V::Value> {
+        self.0.to_json().deserialize_enum(name, variants, visitor)
+    }
+
+    /// A struct that has only the fields of an element's JSON gets that, and any other its properties.
+    fn deserialize_struct<V: Visitor<'de>>(
+        self,
+        _: &str,
+        fields: &[&str],
+        visitor: V,
+    ) -> Read<V::Value> {
+        let (own, properties): (&[&str], _) = match self.0 {
+            Value::Node(node) => (&["id", "labels"], &node.properties),
+            Value::Relationship(edge) => (&["id", "type", "start", "end"], &edge.properties),
+            Value::Map(map) => return visit_entries(map, visitor),
+            _ => return self.deserialize_any(visitor),
+        };
+        if fields.contains(&"properties") || fields.iter().all(|field| own.contains(field)) {
+            return self.deserialize_any(visitor);
+        }
+        visit_entries(properties, visitor)
+    }
+
+    forward_to_deserialize_any! {
+        bool i8 i16 i32 i64 i128 u8 u16 u32 u64 u128 char str string bytes byte_buf unit
+        unit_struct seq tuple tuple_struct map identifier ignored_any
     }
 }

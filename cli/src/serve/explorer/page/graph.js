@@ -224,9 +224,9 @@ export class Graph extends EventTarget {
     if (!nodes.length || !width) return { x: width / 2, y: height / 2, scale: 1 };
     const [xs, ys] = [nodes.map((node) => node.x), nodes.map((node) => node.y)];
     const [left, right, top, bottom] = [Math.min(...xs), Math.max(...xs), Math.min(...ys), Math.max(...ys)];
-    const room = Math.min((width - 150) / (right - left || 1), (height - 140) / (bottom - top || 1));
+    const room = Math.min((width - 150) / (right - left || 1), (height - 150) / (bottom - top || 1));
     const scale = Math.min(Math.max(room, 0.02), 2);
-    return { x: (width - (left + right) * scale) / 2, y: (height - (top + bottom) * scale) / 2, scale };
+    return { x: (width - (left + right) * scale) / 2, y: (height - 10 - (top + bottom) * scale) / 2, scale };
   }
 
   #changed(heat) {

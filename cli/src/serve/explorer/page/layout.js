@@ -2,7 +2,7 @@
 
 const REPULSION = 420;
 const EDGE_LENGTH = 70;
-const GRAVITY = 0.035;
+const GRAVITY = 0.06;
 /** The room that is kept around a node: in a small picture, enough for its caption. */
 const marginAmong = (count) => 9 + 22 / (1 + (count / 100) ** 2);
 const FRICTION = 0.6;

@@ -21,6 +21,8 @@ const editor = new Editor(byId("query"), byId("colours"), () => run());
 const queries = new Latest();
 /** What the status line says of the table, and whether a query is running. */
 let [rowsStatus, running] = ["", null];
+/** Whether the picture is still the one that the page opened with. */
+let isUntouched = false;
 
 function say(kind, messages) {
   fill(byId("messages"), messages.map((message) => element(`pre.${kind}`, {}, message)));
@@ -45,6 +47,7 @@ async function run(cypher = editor.text) {
   editor.text = cypher;
   if (!cypher.trim()) return;
   editor.remember();
+  say("warning", []);
   const asked = (running = queries.ask({ query: cypher }));
   showStatus();
   const answer = await asked.finally(() => {
@@ -82,12 +85,14 @@ async function add(nodes, around) {
   graph.add(nodes, edges.values(), graph.nodes.get(around?.id));
 }
 
-/** Adds the best attested neighbours of each kind that the picture lacks. Reports come last. */
+/** Adds the best attested neighbours of each kind that the picture lacks: by facts, if it has any. */
 async function expand(node) {
   const groups = groupsOf(await ask({ node: node.id }));
   const next = ({ links }) => links.map((link) => link.node).filter(({ id }) => !graph.nodes.has(id)).slice(0, EXPANSION);
-  const byFacts = groups.filter(({ type }) => type !== "mentions").flatMap(next);
-  await add([node, ...(byFacts.length ? byFacts : groups.flatMap(next))], node);
+  const facts = groups.filter(({ type }) => type !== "mentions");
+  const added = (facts.length ? facts : groups).flatMap(next);
+  await add([node, ...added], node);
+  if (!added.length) say("note", [`${node.name} has no more neighbours to add.`]);
 }
 
 function hide(node) {
@@ -95,15 +100,15 @@ function hide(node) {
   open(null);
 }
 
-/** A name that the picture has is pointed out; any other starts a picture of its own. */
+/** An entity that is found joins the picture with its neighbours, or takes the place of the first picture. */
 async function find(node) {
-  if (node.label !== "Report" && !graph.nodes.has(node.id)) {
-    graph.replace([node], []);
-    await expand(node);
-    graph.arrange();
-  }
-  showTab("graph");
   await open(node);
+  if (node.label === "Report") return;
+  if (isUntouched) graph.replace([node], []);
+  if (graph.nodes.size < 2 || !graph.nodes.has(node.id)) await expand(node);
+  showTab("graph");
+  graph.select(graph.nodes.get(node.id));
+  graph.fit();
 }
 
 async function save() {
@@ -120,6 +125,7 @@ async function start() {
   showSidebar(byId("sidebar"), overview, actions);
   if (!overview.labels.length) say("warning", ["The database is empty. Fill it with `quipu ingest`, then reload this page."]);
   await run(firstQuery(overview));
+  isUntouched = true;
 }
 
 graph.addEventListener("change", () => {
@@ -127,6 +133,7 @@ graph.addEventListener("change", () => {
     const onclick = () => graph.remove((node) => node.label === label);
     return element("button", { onclick, title: "Hide these" }, icon(label), label, element("span.note", {}, count(total)));
   };
+  isUntouched = false;
   fill(byId("legend"), graph.labels().map(entry));
   byId("empty").hidden = graph.nodes.size > 0;
   showStatus();

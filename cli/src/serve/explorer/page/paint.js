@@ -7,7 +7,9 @@ const LONGEST_CAPTION = 28;
 const LINE = 15;
 /** Captions claim squares of this size, and one that finds a square taken is left out. */
 const SQUARE = 3;
-const MOST_CAPTIONS = 220;
+/** With more nodes than this in view, only the best connected have captions. */
+const CROWD = 250;
+const CAPTIONS_IN_A_CROWD = 40;
 /** With more edges than this in view, they are hairlines without arrows, which cost far less. */
 const MOST_DETAILED_EDGES = 600;
 const FADED = 0.22;
@@ -33,7 +35,7 @@ export function paint(context, { nodes, edges, focus, selected }, view, theme) {
   context.fillStyle = theme.paper;
   context.fillRect(0, 0, width, height);
 
-  const magnified = Math.min(scale ** 0.75, 1.5);
+  const magnified = Math.min(scale ** 0.65, 1.4);
   for (const node of nodes) {
     node.left = node.x * scale + view.x;
     node.top = node.y * scale + view.y;
@@ -75,11 +77,12 @@ export function paint(context, { nodes, edges, focus, selected }, view, theme) {
   context.setTransform(ratio, 0, 0, ratio, 0, 0);
 
   const captions = new Captions(context, view, theme);
-  if (seenNodes.length <= MOST_CAPTIONS || view.everyCaption) seenNodes.forEach((node) => captions.keepOff(node));
+  const captioned = (some) => (some.length > CROWD && !view.everyCaption ? some.slice(0, CAPTIONS_IN_A_CROWD) : some);
+  for (const node of captioned(seenNodes)) captions.keepOff(node);
   if (focus?.edges) captions.ofNode(focus, 1, true);
-  for (const node of lit) if (node !== focus) captions.ofNode(node, 1);
+  for (const node of captioned(seenNodes.filter((node) => lit.has(node)))) if (node !== focus) captions.ofNode(node, 1);
   if (litEdges.length <= 40) litEdges.forEach((edge) => captions.ofEdge(edge, !focus.edges));
-  for (const node of seenNodes) if (!lit.has(node)) captions.ofNode(node, rest);
+  for (const node of captioned(seenNodes)) if (!lit.has(node)) captions.ofNode(node, rest);
   if (!focus && seenEdges.length <= 40) seenEdges.forEach((edge) => captions.ofEdge(edge));
 }
 
@@ -131,26 +134,22 @@ function drawEdges(context, edges, colour, thickness, { ratio }) {
 
 /** Writes captions where there is room, first come first served. */
 class Captions {
-  #left;
-
-  constructor(context, { width, height, everyCaption }, theme) {
+  constructor(context, { width, height }, theme) {
     Object.assign(this, { context, theme });
     this.columns = Math.ceil(width / SQUARE);
     this.rows = Math.ceil(height / SQUARE);
     this.taken = new Uint8Array(this.columns * this.rows);
-    this.#left = everyCaption ? Infinity : MOST_CAPTIONS;
     context.font = `12px ${theme.font}`;
     context.textAlign = "center";
     context.textBaseline = "middle";
   }
 
   keepOff({ left, top, size }) {
-    this.#claim(left, top, size * 1.7, size * 1.7, true);
+    this.#claim(left, top, size * 2, size * 2, true);
   }
 
   /** Above or below the node, away from its edges if it can, or else beside it. */
   ofNode(node, alpha, insist = false) {
-    if (!this.#left) return;
     node.caption ??= this.#measured(node.name);
     const { left, top, size, caption } = node;
     const lean = node.edges.reduce((sum, { source, target }) => sum + source.y + target.y - 2 * node.y, 0);
@@ -174,7 +173,6 @@ class Captions {
   #write({ text, width }, x, y, colour, alpha, insist) {
     if (!this.#claim(x, y, width, LINE - 1, insist)) return false;
     const { context } = this;
-    this.#left = Math.max(this.#left - 1, 0);
     [x, y] = [Math.round(x), Math.round(y)];
     context.globalAlpha = alpha * 0.8;
     context.fillStyle = this.theme.paper;

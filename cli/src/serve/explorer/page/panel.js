@@ -58,7 +58,12 @@ export class Panel {
       await this.#actions.open(previous.item, previous.wanted);
       place.scrollTop = previous.scrolled;
     };
-    const controls = [previous && button("← Back", "Back", goBack), button("Close", "Close (Esc)", () => this.#actions.open(null))];
+    const controls = [
+      previous && button("← Back", "Back", goBack),
+      // A report that opens at a sentence has its heading out of sight.
+      wanted.sentence && element("span.name", {}, item.name),
+      button("Close", "Close (Esc)", () => this.#actions.open(null)),
+    ];
     fill(place, element("div.controls", {}, controls), content).hidden = false;
     place.classList.toggle("wide", Boolean(isWide));
     place.scrollTop = 0;
