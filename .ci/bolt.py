@@ -140,6 +140,8 @@ def check_errors(driver: Driver) -> None:
             driver.execute_query(cypher)
     with raises(exceptions.CypherTypeError, "points"):
         one(driver, "RETURN $point", point=neo4j.spatial.CartesianPoint((1, 2)))
+    with raises(exceptions.ClientError, "larger than"):
+        one(driver, "RETURN size($bytes)", bytes=bytes(80 << 20))
     with raises(exceptions.ClientError, "DatabaseNotFound"):
         driver.execute_query("MATCH (n) DETACH DELETE n", database_="tests")
     with driver.session() as session:

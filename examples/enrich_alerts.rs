@@ -45,7 +45,7 @@ fn threats(graph: &Snapshot, alert: &Alert) -> quipu::Result<Vec<Threat>> {
                          RETURN DISTINCT a.name ORDER BY a.name
                      }",
                 )
-                .param("id", indicator.id as i64)
+                .param("id", indicator.id)
                 .fetch()?;
             for (id, actors) in suspects {
                 let Some(indicates) = graph.entity(id)? else {

@@ -1,6 +1,6 @@
 //! A client's requests and the answers to them, and how long a transaction waits for the client.
 
-use std::io::{self, BufReader, ErrorKind, Write};
+use std::io::{self, BufReader, ErrorKind, Read, Write};
 use std::net::{Shutdown, TcpStream};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::SeqCst};
@@ -15,6 +15,9 @@ use super::failure::{CLIENT_TIMEOUT, Failure, SERVER_TIMEOUT, Stop};
 use super::message::{Request, read_message, tag, write_message};
 
 const LARGEST_MESSAGE: usize = 64 << 20;
+/// How much of a larger one is skipped before the connection is cut, and how long it may pause.
+const MOST_SKIPPED: u64 = 1 << 30;
+const LINGER: Duration = Duration::from_secs(1);
 /// How many messages are read before their turn.
 const READ_AHEAD: usize = 16;
 /// Rows are sent once they fill this, or when the client has to speak next.
@@ -108,8 +111,12 @@ impl Wire {
                     cancel.cancel();
                 }
                 if sender.send(message).is_err() || is_last {
-                    return;
+                    break;
                 }
+            }
+            // A driver reads why its message was too large only once it has sent all of it.
+            if socket.set_read_timeout(Some(LINGER)).is_ok() {
+                let _ = io::copy(&mut input.take(MOST_SKIPPED), &mut io::sink());
             }
         })?;
         Ok(wire)
@@ -223,9 +230,14 @@ impl Wire {
 }
 
 impl Drop for Wire {
-    /// This ends the thread that reads ahead.
+    /// This ends the thread that reads ahead, unless it is ending by itself.
     fn drop(&mut self) {
-        let _ = self.socket.shutdown(Shutdown::Both);
+        let is_ending = self.signals.is_closed.load(SeqCst);
+        let _ = self.socket.shutdown(if is_ending {
+            Shutdown::Write
+        } else {
+            Shutdown::Both
+        });
     }
 }
 

@@ -88,7 +88,7 @@ impl<'a> View<'a> {
     /// Adds the nodes with these ids to a picture.
     pub fn add_nodes(&self, ids: &[u64], picture: &mut Picture) -> Result<()> {
         let query = self.query("UNWIND $ids AS id MATCH (n) WHERE id(n) = id RETURN n");
-        draw(query.param("ids", as_list(ids)), picture).map(drop)
+        draw(query.param("ids", ids), picture).map(drop)
     }
 
     fn takes_reports(&self) -> Result<bool> {
@@ -182,7 +182,7 @@ impl<'a> View<'a> {
 
     fn node(&self, id: u64) -> Result<Json> {
         let found = self.query("MATCH (n) WHERE id(n) = $id RETURN n");
-        let found = found.param("id", id as i64).rows()?;
+        let found = found.param("id", id).rows()?;
         let node = found
             .iter()
             .next()
@@ -199,7 +199,7 @@ impl<'a> View<'a> {
              ORDER BY type = 'mentions', outgoing DESC, type, label",
         );
         let groups = groups
-            .param("id", id as i64)
+            .param("id", id)
             .param("inner", self.inner_types()?)
             .param("most", MOST_LISTED);
         let groups = draw(groups, &mut picture)?;
@@ -208,7 +208,7 @@ impl<'a> View<'a> {
 
     fn edge(&self, id: u64, start: u64) -> Result<Json> {
         let found = self.query("MATCH (a)-[r]->() WHERE id(a) = $start AND id(r) = $id RETURN r");
-        let found = found.param("start", start as i64).param("id", id as i64);
+        let found = found.param("start", start).param("id", id);
         let Some(Value::Relationship(edge)) = found.rows()?.into_values().concat().pop() else {
             anyhow::bail!("this edge is no longer in the database");
         };
@@ -244,8 +244,8 @@ impl<'a> View<'a> {
              RETURN DISTINCT r LIMIT $most",
         );
         let edges = edges
-            .param("added", as_list(added))
-            .param("shown", as_list(shown))
+            .param("added", added)
+            .param("shown", shown)
             .param("inner", self.inner_types()?)
             .param("most", MOST_CONNECTIONS);
         let mut picture = Picture::default();
@@ -259,10 +259,6 @@ fn draw(query: Query, picture: &mut Picture) -> Result<Vec<Json>> {
     let rows = query.rows()?;
     let cells = |row: quipu::Row| row.values().iter().map(|one| picture.cell(one)).collect();
     Ok(rows.iter().map(cells).collect())
-}
-
-fn as_list(ids: &[u64]) -> Vec<i64> {
-    ids.iter().map(|&id| id as i64).collect()
 }
 
 /// The whole text as pairs of a piece and its kind.

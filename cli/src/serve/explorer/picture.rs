@@ -11,6 +11,7 @@ use serde_json::{Value as Json, json};
 const LONGEST_TEXT: usize = 2_000;
 const LONGEST_NAME: usize = 300;
 const LONGEST_LIST: usize = 2_000;
+const MOST_BYTES: usize = 32 << 20;
 
 /// The nodes and edges that some values hold, each once, in the order in which they came.
 #[derive(Default, Serialize)]
@@ -25,10 +26,15 @@ pub struct Picture {
     ends: Vec<u64>,
     /// About how many bytes of JSON the values have made.
     #[serde(skip)]
-    pub bytes: usize,
+    bytes: usize,
 }
 
 impl Picture {
+    /// Whether the values have made as much JSON as a page should get.
+    pub fn is_full(&self) -> bool {
+        self.bytes > MOST_BYTES
+    }
+
     /// A value as JSON in which a map cannot pass for a node. Numbers go as text, since
     /// JavaScript's hold only 53 bits.
     pub fn cell(&mut self, value: &Value) -> Json {
@@ -38,8 +44,8 @@ impl Picture {
             Value::String(text) => self.text(text, LONGEST_TEXT).into(),
             Value::Int(_) | Value::Float(_) => json!({"number": value.to_string()}),
             Value::List(items) => {
-                let shown = items.iter().take(LONGEST_LIST);
-                let shown: Vec<_> = shown.map(|item| self.cell(item)).collect();
+                let cell = |item| (!self.is_full()).then(|| self.cell(item));
+                let shown: Vec<_> = items.iter().take(LONGEST_LIST).map_while(cell).collect();
                 json!({"list": shown, "length": items.len()})
             }
             Value::Map(map) => json!({"map": self.entries(map)}),

@@ -22,11 +22,11 @@ impl View<'_> {
     pub fn report(&self, id: u64) -> Result<Json> {
         let (text, mentions): (String, Option<Vec<Mention>>) = self
             .query("MATCH (r)-[:hasText]->(t) WHERE id(r) = $id RETURN t.text, t.mentions")
-            .param("id", id as i64)
+            .param("id", id)
             .fetch_first()?
             .context("this report is no longer in the database")?;
         let entities = self.query("MATCH (r)-[:mentions]->(e) WHERE id(r) = $id RETURN e");
-        let entities = entities.param("id", id as i64).rows()?;
+        let entities = entities.param("id", id).rows()?;
         let mut by_name: HashMap<String, Vec<&Node>> = HashMap::new();
         for entity in entities.iter().filter_map(|row| row.values()[0].as_node()) {
             for name in spellings(entity) {

@@ -13,7 +13,6 @@ use super::answers::View;
 use super::picture::{Picture, outline};
 
 const MOST_ROWS: usize = 10_000;
-const MOST_BYTES: usize = 32 << 20;
 /// How many of its texts are tried as names.
 const MOST_NAMES: usize = 5_000;
 
@@ -31,7 +30,7 @@ impl View<'_> {
         };
         let (mut picture, mut rows, mut is_cut) = (Picture::default(), Vec::new(), false);
         self.query(&statement).on_warning(&warn).for_each(|row| {
-            is_cut = rows.len() == MOST_ROWS || picture.bytes > MOST_BYTES;
+            is_cut = rows.len() == MOST_ROWS || picture.is_full();
             if is_cut {
                 return Break(());
             }
