@@ -1,12 +1,15 @@
 //! Importing and exporting knowledge in the formats of the field.
 //!
-//! ```no_run
+//! ```
 //! use quipu::exchange::{Format, Sources};
 //!
-//! let sources = Sources::from_paths(&["enterprise-attack.json.gz"])?;
-//! let database = quipu::Database::open_or_create("quipu.db")?;
-//! database.import(sources)?;
-//! database.export(Format::Navigator).about("Cozy Bear").to_path("apt29.json")?;
+//! let turtle = "@prefix : <http://example.org/> . :FIN7 :hasAssociatedMalware :Carbanak .";
+//! let database = quipu::Options::new().in_memory()?;
+//! database.import(Sources::from_bytes("notes.ttl", turtle.as_bytes())?)?;
+//!
+//! let mut bundle = Vec::new();
+//! let exported = database.export(Format::Stix).about("fin 7").to_writer(&mut bundle)?;
+//! assert_eq!((exported.entities, exported.facts), (2, 1));
 //! # Ok::<(), quipu::Error>(())
 //! ```
 
@@ -48,10 +51,13 @@ impl Database {
     /// except that CSV which is loaded in bulk is a commit of its own, before the rest.
     pub fn import(&self, sources: Sources) -> Result<ImportSummary> {
         let ontology = self.ontology()?;
-        self.0
-            .threads
-            .run(|| sources.store(&self.0.store, ontology.as_deref()))
-            .map_err(lift)
+        let (store, threads) = (&self.0.store, &self.0.threads);
+        let prepared = threads
+            .run(|| sources.prepare(store, ontology.as_deref()))
+            .map_err(lift)?;
+        // Waiting for the lock must not take a thread from the writer that holds it.
+        let tx = store.begin()?;
+        threads.run(|| prepared.commit(tx)).map_err(lift)
     }
 }
 

@@ -1,6 +1,6 @@
 //! Reading and writing the formats of the field.
 //!
-//! In: [`Sources`] parses files without a database, and then [`Sources::store`] fits what they say
+//! In: [`Sources`] parses files without a database, and then [`Sources::prepare`] fits what they say
 //! to an ontology. Out: each writer streams a [`View`] of a graph.
 
 mod csv;
@@ -30,5 +30,5 @@ pub use navigator::write_navigator;
 pub use rdf::write::{Syntax, write_rdf, write_rdf_per_report};
 pub use sources::{MAX_IMPORT_BYTES, Sources};
 pub use stix::write::{StixOptions, write_stix};
-pub use store::{ImportSummary, ImportedSource};
+pub use store::{ImportSummary, ImportedSource, Prepared};
 pub use view::{Selection, View};

@@ -8,18 +8,26 @@ use quipu_engine::Graph;
 use super::draft::Draft;
 use super::error::Result;
 use super::shards::is_lasting;
-use crate::{ImportEvidence, ImportedEntity, list_imports, read_import};
+use crate::{ImportEvidence, ImportedEntity, ImportedFact, Tlp, list_imports, read_import};
 
-/// Gives each draft its id and its facts. Returns the stored imports that they change.
-pub(super) fn reconcile(graph: &Graph, drafts: &mut [Draft]) -> Result<Vec<ImportEvidence>> {
+/// Gives each draft its id and its facts. Returns the stored imports that they change. `marking` is
+/// the one that the drafts are about to be given.
+pub(super) fn reconcile(
+    graph: &Graph,
+    drafts: &mut [Draft],
+    marking: Option<Tlp>,
+) -> Result<Vec<ImportEvidence>> {
     let headers = list_imports(graph)?;
-    let needs_objects = drafts.iter().any(|draft| has_objects(&draft.evidence));
-    let mut stored = Vec::new();
-    for header in headers
+    let has_bundles = drafts.iter().any(|draft| is_stix(&draft.evidence));
+    let refers_elsewhere = drafts
         .iter()
-        .filter(|header| needs_objects && has_objects(header))
-    {
-        stored.extend(read_import(graph, &header.id)?);
+        .flat_map(|draft| &draft.links)
+        .any(|link| !link.is_whole);
+    let mut stored = Vec::new();
+    for header in &headers {
+        if is_stix(header) && has_bundles || has_objects(header) && refers_elsewhere {
+            stored.extend(read_import(graph, &header.id)?);
+        }
     }
     link(drafts, &stored);
     for draft in drafts.iter_mut() {
@@ -36,14 +44,20 @@ pub(super) fn reconcile(graph: &Graph, drafts: &mut [Draft]) -> Result<Vec<Impor
         .iter()
         .map(|draft| &draft.evidence)
         .filter(|import| is_stix(import));
-    if stored.len() + bundles.clone().count() < 2 {
+    if !has_bundles || stored.len() + bundles.clone().count() < 2 {
         return Ok(Vec::new());
     }
-    let all: Vec<_> = bundles.chain(&stored).collect();
+    let levels: HashMap<_, _> = headers
+        .iter()
+        .map(|header| (&header.id, header.tlp))
+        .collect();
+    let level = |import: &ImportEvidence| import.tlp.max(levels.get(&import.id).copied().flatten());
+    let new = bundles.map(|import| (import, level(import).max(marking)));
+    let all = new.chain(stored.iter().map(|import| (import, import.tlp)));
     // Only its creator may version an object, and other bundles carry copies of ATT&CK's.
     let versions = [
-        Versions::of(all.iter().copied()),
-        Versions::of(all.iter().copied().filter(|import| import.is_attack)),
+        Versions::of(all.clone()),
+        Versions::of(all.filter(|(import, _)| import.is_attack)),
     ];
     let update =
         |import: &ImportEvidence| versions[usize::from(import.is_attack)].applied_to(import);
@@ -75,47 +89,45 @@ fn has_objects(import: &ImportEvidence) -> bool {
 
 /// Resolves the links of the drafts, among themselves and against stored imports.
 pub(super) fn link(drafts: &mut [Draft], stored: &[ImportEvidence]) {
-    // MISP cites an ATT&CK object by the UUID of its id.
-    fn uuid(id: &str) -> &str {
-        id.rsplit("--").next().unwrap_or(id)
-    }
     let links = drafts
         .iter()
         .flat_map(|draft| &draft.links)
         .filter(|link| !link.is_whole);
-    let wanted: HashSet<_> = links
-        .flat_map(|link| [uuid(&link.from), uuid(&link.to)])
-        .collect();
+    let wanted: HashSet<_> = links.flat_map(|link| [&*link.from, &*link.to]).collect();
+    // For each id, the first import that has it, and the entities that it gives there.
     let mut known: HashMap<String, (usize, Vec<ImportedEntity>)> = HashMap::new();
-    for (number, import) in drafts
-        .iter()
-        .map(|draft| &draft.evidence)
-        .chain(stored)
-        .enumerate()
-    {
+    let imports = drafts.iter().map(|draft| &draft.evidence).chain(stored);
+    for (number, import) in imports.enumerate() {
         for entity in &import.entities {
-            if let Some(id) = entity
+            // MISP cites an ATT&CK object by the UUID of its id.
+            let ids = entity
                 .id
-                .as_deref()
-                .map(uuid)
-                .filter(|id| wanted.contains(id))
-                && let (first, copies) = known.entry(id.to_owned()).or_insert((number, Vec::new()))
-                && *first == number
-            {
-                copies.push(ImportedEntity {
-                    label: entity.label.clone(),
-                    name: entity.name.clone(),
-                    tlp: entity.tlp.max(import.tlp),
-                    id: entity.id.clone(),
-                    ..Default::default()
-                });
+                .iter()
+                .flat_map(|id| [Some(&**id), id.split_once("--").map(|(_, uuid)| uuid)]);
+            for id in ids.flatten().filter(|id| wanted.contains(id)) {
+                let (first, copies) = known.entry(id.to_owned()).or_insert((number, Vec::new()));
+                let tlp = entity.tlp.max(import.tlp);
+                if *first == number {
+                    let (label, name) = (entity.label.clone(), entity.name.clone());
+                    copies.push(ImportedEntity {
+                        label,
+                        name,
+                        tlp,
+                        id: entity.id.clone(),
+                        ..Default::default()
+                    });
+                } else if tlp.is_some() {
+                    copies
+                        .iter_mut()
+                        .for_each(|copy| copy.tlp = copy.tlp.max(tlp));
+                }
             }
         }
     }
     for draft in drafts {
         draft.resolve(|id| {
             known
-                .get(uuid(id))
+                .get(id)
                 .map(|(_, copies)| copies.clone())
                 .unwrap_or_default()
         });
@@ -179,11 +191,11 @@ struct Version<'a> {
     /// When it was modified, and whether that withdrew it.
     rank: (Option<Timestamp>, bool),
     /// The entities that it gives, each with the marking of its import.
-    entities: Vec<(&'a ImportedEntity, Option<crate::Tlp>)>,
+    entities: Vec<(&'a ImportedEntity, Option<Tlp>)>,
 }
 
 impl<'a> Versions<'a> {
-    fn of(imports: impl Iterator<Item = &'a ImportEvidence>) -> Self {
+    fn of(imports: impl Iterator<Item = (&'a ImportEvidence, Option<Tlp>)>) -> Self {
         let mut latest: HashMap<_, Version> = HashMap::new();
         let mut note = |id: Option<&'a str>, rank, entity| {
             let Some(id) = id else { return };
@@ -198,12 +210,12 @@ impl<'a> Versions<'a> {
                 version.entities.extend(entity);
             }
         };
-        for import in imports {
+        for (import, tlp) in imports {
             for entity in &import.entities {
                 note(
                     entity.id.as_deref(),
                     (entity.modified, false),
-                    Some((entity, import.tlp)),
+                    Some((entity, tlp)),
                 );
             }
             for fact in &import.facts {
@@ -260,7 +272,7 @@ impl<'a> Versions<'a> {
             if let (Some(subject), Some(object)) = (places[fact.subject], places[fact.object])
                 && self.later(&fact.id, fact.modified).is_none()
             {
-                updated.facts.push(crate::ImportedFact {
+                updated.facts.push(ImportedFact {
                     subject,
                     object,
                     ..fact.clone()

@@ -34,10 +34,9 @@ impl TryFrom<ReportEvidence> for Line {
 
 /// The reports in an order that does not depend on that of their files.
 pub(super) fn arrivals<'a>(
-    reports: impl Iterator<Item = &'a ReportEvidence>,
+    mut reports: Vec<&'a ReportEvidence>,
     marking: Option<Tlp>,
 ) -> Vec<Arrival<'a>> {
-    let mut reports: Vec<_> = reports.collect();
     reports.sort_by_key(|report| (&report.source, &report.sha256));
     let mut is_ambiguous = HashMap::new();
     for versions in reports.chunk_by(|a, b| a.source == b.source) {

@@ -269,14 +269,8 @@ fn family(head: &str, name: &str) -> Option<Family> {
             .iter()
             .any(|end| name.trim_end_matches(".gz").ends_with(end))
     };
-    let has_header = || {
-        let lower = head.to_ascii_lowercase();
-        [":id", ":start_id", ":label"]
-            .iter()
-            .any(|mark| lower.lines().take(50).any(|line| line.contains(mark)))
-    };
     // A title above the header of a table may start with anything.
-    if is_named(&[".csv", ".tsv"]) && !head.starts_with("{\"") && has_header() {
+    if is_named(&[".csv", ".tsv"]) && !head.starts_with("{\"") && has_header(head) {
         return Some(Family::Csv);
     }
     let mut start = head.trim_start();
@@ -306,8 +300,24 @@ fn family(head: &str, name: &str) -> Option<Family> {
         {
             Family::Rdf(Syntax::Turtle)
         }
-        _ if has_header() => Family::Csv,
+        _ if has_header(head) => Family::Csv,
         _ => return None,
+    })
+}
+
+/// Whether one of the first lines has a heading that only `neo4j-admin` uses.
+fn has_header(head: &str) -> bool {
+    const MAX_TITLE_LINES: usize = 50;
+    let lines = head.lines().take(MAX_TITLE_LINES);
+    let mut headings = lines.flat_map(|line| line.split([',', ';', '\t', '|', '\r', '(', '{']));
+    headings.any(|heading| {
+        let role = heading
+            .trim_end_matches([' ', '"'])
+            .rsplit_once(':')
+            .map_or("", |(_, role)| role.trim());
+        ["ID", "START_ID", "LABEL"]
+            .iter()
+            .any(|known| known.eq_ignore_ascii_case(role))
     })
 }
 

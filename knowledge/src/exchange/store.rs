@@ -8,7 +8,9 @@ use super::draft::{Draft, LeftOut};
 use super::error::Result;
 use super::sources::{Content, Parsed, Sources};
 use super::{csv, plain, rdf, releases, shards, stix};
-use crate::{ImportEvidence, Ontology, Stored, Tlp, add_imports, add_reports, list_imports};
+use crate::{
+    ImportEvidence, Ontology, ReportEvidence, Stored, Tlp, add_imports, add_reports, list_imports,
+};
 
 /// What an import did.
 #[derive(Clone, Debug, Default)]
@@ -58,9 +60,12 @@ impl ImportSummary {
 }
 
 impl Sources {
-    /// Writes the sources into a database with this ontology. CSV that is loaded in bulk is one
-    /// commit and comes first; all else is another.
-    pub fn store(&self, database: &Database, ontology: Option<&Ontology>) -> Result<ImportSummary> {
+    /// Fits the sources to a database's ontology. CSV that can be loaded in bulk is committed now.
+    pub fn prepare<'a>(
+        &'a self,
+        database: &Database,
+        ontology: Option<&'a Ontology>,
+    ) -> Result<Prepared<'a>> {
         let with_evidence = ontology.filter(|ontology| ontology.takes_reports());
         let (mut drafts, mut reports) = (Vec::new(), Vec::new());
         for file in &self.files {
@@ -96,69 +101,84 @@ impl Sources {
         if !bulk.is_empty() {
             summary.rows = Some(csv::load(database, &bulk, &self.csv)?);
         }
-        if drafts.is_empty() && reports.is_empty() {
-            return Ok(summary);
-        }
+        Ok(Prepared {
+            ontology,
+            marking: self.marking,
+            drafts,
+            reports,
+            summary,
+        })
+    }
+}
 
-        let mut tx = database.begin()?;
-        match with_evidence {
+/// Sources that have been fitted to an ontology, and wait for a transaction.
+#[must_use = "nothing but bulk CSV is stored until this is written"]
+pub struct Prepared<'a> {
+    ontology: Option<&'a Ontology>,
+    marking: Option<Tlp>,
+    drafts: Vec<Draft<'a>>,
+    reports: Vec<&'a ReportEvidence>,
+    summary: ImportSummary,
+}
+
+impl Prepared<'_> {
+    /// Writes them and commits.
+    pub fn commit(mut self, mut tx: Transaction) -> Result<ImportSummary> {
+        match self.ontology.filter(|ontology| ontology.takes_reports()) {
             Some(ontology) => {
-                self.add_evidence(&mut tx, ontology, drafts, &mut summary)?;
-                let arrivals = shards::arrivals(reports.into_iter(), self.marking);
-                if !arrivals.is_empty() {
-                    summary.reports = add_reports(&mut tx, ontology, &arrivals)?
-                        .into_iter()
-                        .flatten()
-                        .collect();
+                self.add_imports(&mut tx, ontology)?;
+                if !self.reports.is_empty() {
+                    let arrivals = shards::arrivals(self.reports, self.marking);
+                    let outcomes = add_reports(&mut tx, ontology, &arrivals)?;
+                    self.summary.reports = outcomes.into_iter().flatten().collect();
                 }
             }
             None => {
-                releases::link(&mut drafts, &[]);
+                releases::link(&mut self.drafts, &[]);
                 for Draft {
                     evidence, left_out, ..
-                } in drafts
+                } in self.drafts
                 {
-                    let stored = plain::merge(&mut tx, ontology, &evidence, self.marking)?;
-                    summary
+                    let stored = plain::merge(&mut tx, self.ontology, &evidence, self.marking)?;
+                    self.summary
                         .sources
                         .push(ImportedSource::of(&evidence, stored, self.marking));
-                    summary.leave_out(left_out);
+                    self.summary.leave_out(left_out);
                 }
             }
         }
         tx.commit()?;
-        Ok(summary)
+        Ok(self.summary)
     }
 
-    fn add_evidence(
-        &self,
-        tx: &mut Transaction,
-        ontology: &Ontology,
-        mut drafts: Vec<Draft>,
-        summary: &mut ImportSummary,
-    ) -> Result<()> {
-        if drafts.is_empty() {
+    fn add_imports(&mut self, tx: &mut Transaction, ontology: &Ontology) -> Result<()> {
+        if self.drafts.is_empty() {
             return Ok(());
         }
-        let updated = releases::reconcile(tx, &mut drafts)?;
+        let updated = releases::reconcile(tx, &mut self.drafts, self.marking)?;
         if !updated.is_empty() {
             add_imports(tx, ontology, &updated, None)?;
         }
         let mut imports = Vec::new();
-        for draft in drafts {
-            summary.leave_out(draft.left_out);
+        for draft in self.drafts.drain(..) {
+            self.summary.leave_out(draft.left_out);
             imports.push(draft.evidence);
         }
-        let outcomes = add_imports(tx, ontology, &imports, self.marking)?;
-        let latest: BTreeMap<_, _> = list_imports(tx)?
+        let earlier: BTreeMap<_, _> = list_imports(tx)?
             .into_iter()
-            .map(|import| (import.id, import.modified))
+            .map(|import| (import.id.clone(), import))
             .collect();
+        let outcomes = add_imports(tx, ontology, &imports, self.marking)?;
         for (import, stored) in imports.iter().zip(outcomes) {
-            summary.sources.push(ImportedSource {
-                is_outdated: latest
-                    .get(&import.id)
-                    .is_some_and(|latest| *latest > import.modified),
+            let earlier = earlier.get(&import.id);
+            let is_marked_anew = earlier.is_some_and(|earlier| earlier.tlp < self.marking);
+            let stored = if is_marked_anew {
+                Stored::Replaced
+            } else {
+                stored
+            };
+            self.summary.sources.push(ImportedSource {
+                is_outdated: earlier.is_some_and(|earlier| earlier.modified > import.modified),
                 ..ImportedSource::of(import, stored, self.marking)
             });
         }
