@@ -239,7 +239,7 @@ def measure(server: Server) -> None:
     raw.recv(1000)
 
     def exchange(cypher: str) -> None:
-        run, pull = packed(0x10, text(cypher), b"\xa0\xa0"), packed(0x3F, b"\xa1\x81n\xff")
+        run, pull = packed(0x10, text(cypher), b"\xa0", b"\xa0"), packed(0x3F, b"\xa1\x81n\xff")
         raw.sendall(run + pull)
         tail = b""
         while not (b"bookmark" in tail and tail.endswith(b"\0\0")):

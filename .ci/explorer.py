@@ -14,6 +14,7 @@ import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
@@ -46,17 +47,10 @@ UNWIND range(0, 799) AS i
 MATCH (m:Malware {name: 'Malware ' + i}), (t:Target {name: 'Target ' + (i * i / 11 % 100)})
 CREATE (m)-[:hasTargetedField]->(t);
 """
-# Notes how long each frame's script takes, with the drawing that it asks for.
-TIME_FRAMES = """() => {
+NOTE_FRAMES = """() => {
   const request = window.requestAnimationFrame;
-  const context = document.querySelector("canvas").getContext("2d");
-  window.frames_ = [];
-  window.requestAnimationFrame = (draw) => request(() => {
-    const start = performance.now();
-    draw();
-    createImageBitmap(context.canvas, 0, 0, 1, 1);
-    frames_.push([start, performance.now() - start]);
-  });
+  window.frameTimes = [];
+  window.requestAnimationFrame = (draw) => request((time) => (frameTimes.push(time), draw()));
 }"""
 
 
@@ -76,14 +70,19 @@ class Explorer:
         while not self.graph("graph.isStill"):
             self.page.wait_for_timeout(100)
 
-    def place(self, *names: str) -> tuple[float, float]:
-        """Where a node is on the page, or the point midway between two."""
+    def place(self, name: str, towards: str | None = None) -> tuple[float, float]:
+        """Where a node is on the page, or a point of its edge to another that nothing covers."""
         self.settle()
         box = self.page.locator("canvas").bounding_box()
-        places = dict(self.graph("[...graph.nodes.values()].map(n => [n.name, [n.left, n.top]])"))
         assert box
-        x, y = (statistics.mean(places[name][axis] for name in names) for axis in (0, 1))
-        return box["x"] + x, box["y"] + y
+        places = dict(self.graph("[...graph.nodes.values()].map(n => [n.name, [n.left, n.top]])"))
+        (x, y), (far_x, far_y) = places[name], places[towards or name]
+        for part in (0.5, 0.4, 0.6, 0.3, 0.7):
+            left, top = x + part * (far_x - x), y + part * (far_y - y)
+            hit = f"graph.at({left}, {top})"
+            if self.graph(f"{hit}.name ?? {hit}.target.name") == (towards or name):
+                return box["x"] + left, box["y"] + top
+        raise AssertionError(f"{name} is covered")
 
     def run(self, cypher: str) -> None:
         self.page.fill("#query", cypher)
@@ -212,7 +211,7 @@ def check_hostile_text(explorer: Explorer) -> None:
         assert "\u202e" not in page.inner_text("body")
         assert page.title().endswith("Quipu")
 
-    page.locator("nav .line", has_text="Notes").or_(page.get_by_text("hostile")).first.click()
+    page.locator("nav .line").last.click()
     expect(panel.locator("article")).to_contain_text(MARKUP)
     marked = panel.locator("mark").all_text_contents()
     assert {"APT29", "SUNBURST", "hxxps://evil[.]example[.]com/a.js"} <= set(marked), marked
@@ -229,32 +228,38 @@ def check_hostile_text(explorer: Explorer) -> None:
 
 def time_frames(explorer: Explorer) -> None:
     page = explorer.page
-    page.evaluate(TIME_FRAMES)
+    page.evaluate(NOTE_FRAMES)
+    tools = page.context.new_cdp_session(page)
+    tools.send("Performance.enable", {"timeDomain": "threadTicks"})
 
-    def report(what: str) -> None:
+    def cpu_seconds() -> float:
+        metrics = tools.send("Performance.getMetrics")["metrics"]
+        return float(next(one["value"] for one in metrics if one["name"] == "TaskDuration"))
+
+    @contextmanager
+    def timed(what: str) -> Iterator[None]:
         explorer.settle()
-        starts, work = zip(*page.evaluate("frames_.splice(0)"), strict=True)
-        gap = statistics.median(b - a for a, b in zip(starts, starts[1:], strict=False))
-        slow = statistics.quantiles(work, n=20)[-1]
-        print(
-            f"{what}: {len(work)} frames, {statistics.median(work):.1f} ms of work each "
-            f"({slow:.1f} ms at the 95th percentile), {gap:.1f} ms apart"
-        )
+        page.evaluate("frameTimes = []")
+        before = cpu_seconds()
+        yield
+        explorer.settle()
+        work, times = 1e3 * (cpu_seconds() - before), page.evaluate("frameTimes")
+        gap = statistics.median(after - time for time, after in pairwise(times))
+        print(f"{what}: {work / len(times):.1f} ms of CPU a frame, frames {gap:.1f} ms apart")
 
-    explorer.run("MATCH (a) OPTIONAL MATCH (a)-[f]->() RETURN a, f")
-    expect(page.locator("#status")).to_have_text("1,000 nodes, 2,000 edges", timeout=30_000)
-    report("Laying out")
+    with timed("Loading and laying out"):
+        explorer.run("MATCH (a) OPTIONAL MATCH (a)-[f]->() RETURN a, f")
+        expect(page.locator("#status")).to_have_text("1,000 nodes, 2,000 edges")
     explorer.shoot("thousand")
     x, y = explorer.place("Actor 0")
-    page.mouse.move(x, y)
-    page.mouse.down()
-    page.mouse.move(x + 200, y + 100, steps=60)
-    page.mouse.up()
-    report("Dragging")
-    page.mouse.move(x - 100, y)
-    for step in range(60):
-        page.mouse.wheel(0, -25 if step < 30 else 25)
-    report("Zooming")
+    with timed("Dragging a node"):
+        page.mouse.move(x, y)
+        page.mouse.down()
+        page.mouse.move(x + 200, y + 100, steps=60)
+        page.mouse.up()
+    with timed("Zooming"):
+        for step in range(60):
+            page.mouse.wheel(0, -25 if step < 30 else 25)
 
 
 def main() -> None:

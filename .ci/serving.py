@@ -29,7 +29,7 @@ class Database:
         return [self.quipu, "--db", str(self.path), *map(str, arguments)]
 
     def run(self, *arguments: str | Path) -> None:
-        done = subprocess.run(self.command(*arguments), capture_output=True, text=True)
+        done = subprocess.run(self.command(*arguments), check=False, capture_output=True, text=True)
         assert done.returncode == 0, done.stderr
 
     @contextmanager

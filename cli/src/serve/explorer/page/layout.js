@@ -1,7 +1,7 @@
 // Lays nodes out by forces: all repel, edges pull, and a weak pull keeps the parts together.
 
 const REPULSION = 420;
-const EDGE_LENGTH = 70;
+const EDGE_LENGTH = 50;
 const GRAVITY = 0.06;
 /** The room that is kept around a node: in a small picture, enough for its caption. */
 const marginAmong = (count) => 9 + 22 / (1 + (count / 100) ** 2);
@@ -13,12 +13,14 @@ export class Layout {
   #nodes = [];
   #edges = [];
   #heat = 0;
+  #margin = 0;
   #columns;
 
   /** Takes nodes with `x`, `y`, `radius` and `edges`, and edges with `source` and `target`. */
   load(nodes, edges) {
     this.#nodes = nodes;
     this.#edges = edges.filter((edge) => edge.source !== edge.target);
+    this.#margin = marginAmong(nodes.length);
     this.#columns = Array.from({ length: 5 }, () => new Float64Array(nodes.length));
   }
 
@@ -53,7 +55,9 @@ export class Layout {
       const dy = target.y + target.vy - source.y - source.vy;
       const distance = Math.sqrt(dx * dx + dy * dy) || 1;
       const [here, there] = [source.edges.length, target.edges.length];
-      const rest = EDGE_LENGTH + source.radius + target.radius;
+      // Longer edges let a node's neighbours stand in one ring, and not behind each other.
+      const ring = (Math.min(Math.max(here, there), 24) * this.#margin) / 5;
+      const rest = EDGE_LENGTH + ring + source.radius + target.radius;
       const pull = (((distance - rest) / distance) * heat) / Math.min(here, there);
       const share = here / (here + there);
       target.vx -= dx * pull * share;
@@ -67,11 +71,10 @@ export class Layout {
   #repel(heat) {
     const nodes = this.#nodes;
     const [xs, ys, room, pushX, pushY] = this.#columns;
-    const margin = marginAmong(nodes.length);
     nodes.forEach((node, index) => {
       xs[index] = node.x;
       ys[index] = node.y;
-      room[index] = node.radius + margin;
+      room[index] = node.radius + this.#margin;
       pushX[index] = pushY[index] = 0;
     });
     const strength = REPULSION * heat;
