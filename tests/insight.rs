@@ -1,5 +1,6 @@
 //! The analyst's questions, on small graphs whose answers are worked out by hand.
 
+use quipu::exchange::Sources;
 use quipu::insight::{
     BlocklistOptions, Filter, Holdout, Kind, Method, NameError, Period, ReportOptions, SourceKind,
     read_values,
@@ -130,6 +131,27 @@ fn a_name_is_found_however_it_is_written() {
         (&*found[0].entity.name, found[0].alias.as_deref()),
         ("APT29", Some("Cozy Bear"))
     );
+}
+
+#[test]
+fn an_alias_that_an_actor_shares_with_its_malware_most_likely_means_the_actor() {
+    let graph = graph_of(
+        "CREATE (:Malware {name: 'MothKit', aliases: ['Ash Moth']}), (:Malware {name: 'Ember'}),
+            (:ThreatActor {name: 'Cinder', aliases: ['ASH MOTH', 'Ash Moth', 'cinder', 'Smoke']}),
+            (:ThreatActor {name: 'Ember', aliases: ['Smoke']})",
+    );
+    let (actor, others) = graph.likeliest_named("ash moth").unwrap();
+    assert_eq!((&*actor.name, &*others[0].name), ("Cinder", "MothKit"));
+    assert_eq!(
+        graph.profile(&actor).unwrap().aliases,
+        ["Ash Moth", "Smoke"]
+    );
+    for name in ["Ember", "Smoke"] {
+        assert!(matches!(
+            graph.likeliest_named(name),
+            Err(Error::Name(NameError::Ambiguous { .. }))
+        ));
+    }
 }
 
 #[test]
@@ -277,7 +299,10 @@ fn a_prediction_is_new_and_has_its_reasons() {
         (next.len(), &*next[0].entity.name, next[0].score),
         (1, "retail", 1.0)
     );
-    assert_eq!(next[0].similar_actors, ["Onyx Weasel"]);
+    assert_eq!(
+        json!(next[0].similar_actors),
+        json!([{"name": "Onyx Weasel", "shared": ["EmberLock", "energy"]}])
+    );
 }
 
 #[test]
@@ -296,7 +321,7 @@ fn an_origin_is_no_victim() {
     );
 }
 
-/// Forty actors with eight of sixty malware each, from the given number of separate pools.
+/// An import of forty actors with eight of sixty malware each, from the given number of separate pools.
 fn pooled(pools: i64) -> Snapshot {
     let mut random = fastrand::Rng::with_seed(7);
     let mut uses = Vec::new();
@@ -306,13 +331,24 @@ fn pooled(pools: i64) -> Snapshot {
             random
                 .choose_multiple(pool, 8)
                 .into_iter()
-                .map(|one| vec![actor, one]),
+                .map(|one| (actor, one)),
         );
     }
+    let id = |kind: &str, number: i64| format!("{kind}--00000000-0000-4000-8000-{number:012}");
+    let named = |kind, number| json!({"type": kind, "id": id(kind, number), "name": format!("{kind} {number}")});
+    let mut objects: Vec<_> = (0..40).map(|actor| named("intrusion-set", actor)).collect();
+    objects.extend((0..60).map(|malware| named("malware", malware)));
+    objects.extend(uses.into_iter().map(|(actor, malware)| {
+        json!({
+            "type": "relationship", "id": id("relationship", actor * 100 + malware), "relationship_type": "uses",
+            "source_ref": id("intrusion-set", actor), "target_ref": id("malware", malware),
+        })
+    }));
+    let bundle = json!({"type": "bundle", "id": id("bundle", 0), "objects": objects}).to_string();
     let database = Options::new().in_memory().unwrap();
-    let create = "UNWIND $uses AS use MERGE (a:ThreatActor {name: 'A' + use[0]})
-        MERGE (m:Malware {name: 'M' + use[1]}) MERGE (a)-[:hasAssociatedMalware]->(m)";
-    database.query(create).param("uses", uses).run().unwrap();
+    database
+        .import(Sources::from_bytes("pools.json", bundle.as_bytes()).unwrap())
+        .unwrap();
     database.snapshot().unwrap()
 }
 

@@ -37,7 +37,7 @@ pub use self::html::HtmlReport;
 pub use self::lookup::{Lookup, read_values};
 pub use self::names::NameError;
 pub use self::overlap::{Overlap, Suspect};
-pub use self::predict::{Backtest, Holdout, Kind, Method, MethodScore, Prediction};
+pub use self::predict::{Backtest, Holdout, Kind, Method, MethodScore, Peer, Prediction};
 pub use self::profile::{Event, Profile, Related, Section, Similar};
 pub use self::reader::OBSERVABLES;
 pub use self::report::{Finding, ReportOptions};

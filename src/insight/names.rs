@@ -99,6 +99,19 @@ impl Snapshot {
         Ok(meanings.swap_remove(0))
     }
 
+    /// As [`entity_named`](Self::entity_named), but an alias that one actor shares only with
+    /// entities of other labels means the actor, as `Cozy Bear` does. Those others come second.
+    pub fn likeliest_named(&self, name: &str) -> Result<(Entity, Vec<Entity>)> {
+        let meanings = self.entities_named(name, None)?;
+        let is_alias = |entity: &Entity| fold_name(&entity.name) != fold_name(name);
+        let (actors, others): (Vec<_>, Vec<_>) =
+            meanings.into_iter().partition(|one| one.label == ACTOR);
+        match &actors[..] {
+            [actor] if is_alias(actor) => Ok((actor.clone(), others)),
+            _ => Ok((self.entity_named(name, None)?, Vec::new())),
+        }
+    }
+
     /// The entities that a name means, of which there is at least one: the error for a miss
     /// suggests the nearest.
     ///

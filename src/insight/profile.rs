@@ -4,9 +4,10 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use quipu_engine::algo::{Links, Method, Scope, Search};
 use quipu_engine::{Direction, Node};
+use quipu_knowledge::fold_name;
 use serde::Serialize;
 
-use super::reader::{HAS_ALIAS, OBSERVABLES, ORIGINATES_FROM, Reader};
+use super::reader::{ACTOR, HAS_ALIAS, OBSERVABLES, ORIGINATES_FROM, Reader};
 use super::{Entity, Source, SourceKind, Support};
 use crate::{Result, Snapshot};
 
@@ -53,7 +54,7 @@ pub struct Profile {
     /// The entity.
     #[serde(flatten)]
     pub entity: Entity,
-    /// The other names that are merged into it.
+    /// The other names that are merged into it, each in one spelling.
     pub aliases: Vec<String>,
     /// Its id in an imported catalogue, such as `G0016`.
     pub external_id: Option<String>,
@@ -75,7 +76,7 @@ pub struct Profile {
 pub struct Section {
     /// What they are, such as `Malware` or `Used by`.
     pub heading: String,
-    /// The best supported first.
+    /// Those with actors first, and then the best supported.
     pub facts: Vec<Related>,
 }
 
@@ -126,7 +127,7 @@ impl Snapshot {
             .partition(|(_, source)| source.kind == SourceKind::Report);
         Ok(Profile {
             entity: reader.entity(node)?,
-            aliases: reader.aliases(node)?,
+            aliases: distinct(reader.aliases(node)?, &entity.name),
             external_id: reader.text(node, "external_id")?,
             description: reader.text(node, "description")?,
             sections: sections(&reader, node)?,
@@ -139,6 +140,16 @@ impl Snapshot {
                 .run(|| similar(&reader, node, &entity.label))?,
         })
     }
+}
+
+/// Leaves one spelling of each other name, in mixed case if there is one.
+fn distinct(mut aliases: Vec<String>, name: &str) -> Vec<String> {
+    let is_one_case =
+        |alias: &str| !(alias.contains(char::is_uppercase) && alias.contains(char::is_lowercase));
+    aliases.sort_by_cached_key(|alias| (fold_name(alias), is_one_case(alias), alias.len()));
+    aliases.dedup_by_key(|alias| fold_name(alias));
+    aliases.retain(|alias| fold_name(alias) != fold_name(name));
+    aliases
 }
 
 fn sections(reader: &Reader, node: Node) -> Result<Vec<Section>> {
@@ -158,8 +169,10 @@ fn sections(reader: &Reader, node: Node) -> Result<Vec<Section>> {
     let section = |((_, heading), mut facts): (_, Vec<Related>)| {
         let sources = |fact: &Related| fact.support.reports + fact.support.imports.len() as u64;
         let confidence = |fact: &Related| fact.support.confidence.unwrap_or(0.0);
+        let is_actor = |fact: &Related| fact.entity.label == ACTOR;
         facts.sort_by(|a, b| {
-            (sources(b).cmp(&sources(a)))
+            (is_actor(b), sources(b))
+                .cmp(&(is_actor(a), sources(a)))
                 .then(confidence(b).total_cmp(&confidence(a)))
                 .then_with(|| a.entity.name.cmp(&b.entity.name))
         });

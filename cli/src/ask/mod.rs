@@ -9,13 +9,13 @@ mod why;
 
 use anyhow::Result;
 use clap::Subcommand;
-use quipu::insight::{Source, SourceKind};
+use quipu::insight::{Entity, Source, SourceKind};
 use quipu::{Cancel, Snapshot, Value};
 
 use self::options::FormatArg;
 use crate::output::Format;
 use crate::site::Site;
-use crate::{query, repl};
+use crate::{query, repl, terminal};
 
 #[derive(Subcommand)]
 pub enum Command {
@@ -91,6 +91,19 @@ pub struct Asker {
 impl Asker {
     fn format(&self, chosen: &FormatArg) -> Format {
         chosen.format.unwrap_or(self.format)
+    }
+
+    /// The entity that some words name. Any less likely meanings are noted on stderr.
+    fn entity(&self, words: &[String]) -> Result<Entity> {
+        let name = words.join(" ");
+        let (entity, others) = self.graph.likeliest_named(&name)?;
+        for Entity {
+            label, name: other, ..
+        } in others
+        {
+            terminal::note(format_args!("{name} is also a name of {label}:{other}."));
+        }
+        Ok(entity)
     }
 }
 

@@ -2,7 +2,7 @@
 
 use anyhow::{Result, bail};
 use clap::Args;
-use quipu::insight::{Holdout, Kind, Method, MethodScore, Period, Prediction};
+use quipu::insight::{Holdout, Kind, Method, MethodScore, Peer, Period, Prediction};
 use serde::Serialize;
 
 use super::options::{FormatArg, one_of};
@@ -102,7 +102,13 @@ pub fn run(args: PredictArgs, asker: &Asker) -> Result<()> {
                 cell(one.entity.title.as_ref()),
                 one.score.into(),
                 list_cell(&one.shared, format),
-                list_cell(&one.similar_actors, format),
+                list_cell(
+                    &one.similar_actors
+                        .iter()
+                        .map(|peer| &peer.name)
+                        .collect::<Vec<_>>(),
+                    format,
+                ),
                 cell(one.resembles.as_ref()),
                 one.actors.into(),
             ]
@@ -118,16 +124,17 @@ fn reasons(prediction: &Prediction) -> String {
         actors,
         ..
     } = prediction;
-    let holders = match (actors, &similar_actors[..]) {
+    let holders = match (actors, similar_actors.first()) {
         (0, _) => "no actor is known for it".to_owned(),
-        (_, []) => format!("known for {}", counted(*actors, "actor")),
-        (_, similar) if similar.len() == *actors as usize => {
-            format!("known for the similar {}", similar.join(", "))
+        (_, None) => format!("known for {}", counted(*actors, "actor")),
+        (_, Some(Peer { name, shared, .. })) => {
+            let among = (*actors > 1).then(|| format!("{actors} actors, among them "));
+            format!(
+                "known for {}{name}, which also has {}",
+                among.unwrap_or_default(),
+                shared.join(", ")
+            )
         }
-        (_, similar) => format!(
-            "known for {actors} actors, among them the similar {}",
-            similar.join(", ")
-        ),
     };
     let parts = [
         (!shared.is_empty()).then(|| format!("shares {}", abridged(shared, SHARED))),

@@ -4,7 +4,7 @@ use std::io;
 
 use anyhow::Result;
 use clap::Args;
-use quipu::insight::{Profile, Related};
+use quipu::insight::{OBSERVABLES, Profile, Related};
 
 use super::options::FormatArg;
 use super::{Asker, abridged, cell, dated, list_cell, marked};
@@ -13,7 +13,6 @@ use crate::terminal::counted;
 
 /// The width of the column of headings.
 const MARGIN: usize = 16;
-/// The most names that follow a report or a similar entity.
 const EXAMPLES: usize = 6;
 const DESCRIPTION_CHARS: usize = 400;
 
@@ -33,7 +32,7 @@ pub struct ShowArgs {
 }
 
 pub fn run(args: ShowArgs, asker: &Asker) -> Result<()> {
-    let entity = asker.graph.entity_named(&args.name.join(" "), None)?;
+    let entity = asker.entity(&args.name)?;
     let profile = asker.graph.profile(&entity)?;
     let limit = if args.all {
         usize::MAX
@@ -67,21 +66,28 @@ fn print(sheet: &mut Sheet, profile: &Profile, limit: usize) -> io::Result<()> {
     }
     sheet.gap()?;
 
-    let mut list = |heading: &str, items: &[String]| {
+    let mut list = |heading: &str, items: &[String], limit| {
         let lead = format!("{:MARGIN$} ", format!("{heading} ({})", items.len()));
         match items {
             [] => Ok(()),
             _ => sheet.paragraph(&lead, &abridged(items, limit)),
         }
     };
-    list("Aliases", &profile.aliases)?;
+    list("Aliases", &profile.aliases, limit)?;
     for section in &profile.sections {
         let names: Vec<_> = section.facts.iter().map(with_count).collect();
-        list(&section.heading, &names)?;
+        let is_value = |fact: &Related| OBSERVABLES.contains(&&*fact.entity.label);
+        let are_values = section.facts.iter().all(is_value);
+        list(
+            &section.heading,
+            &names,
+            if are_values { few(limit) } else { limit },
+        )?;
     }
     list(
         "Imports",
         &profile.imports.iter().map(marked).collect::<Vec<_>>(),
+        limit,
     )?;
     if profile.sections.is_empty() {
         sheet.line("No facts.")?;
@@ -93,11 +99,20 @@ fn print(sheet: &mut Sheet, profile: &Profile, limit: usize) -> io::Result<()> {
         sheet.heading("Similar")?;
     }
     for similar in &profile.similar {
-        let shared = abridged(&similar.shared, EXAMPLES.min(limit));
+        let shared = abridged(&similar.shared, few(limit));
         let lead = format!("  {:.2}  ", similar.score);
         sheet.paragraph(&lead, &format!("{}: shares {shared}", similar.entity))?;
     }
     Ok(())
+}
+
+/// The limit of a list that only gives examples.
+fn few(limit: usize) -> usize {
+    if limit < usize::MAX {
+        limit.min(EXAMPLES)
+    } else {
+        limit
+    }
 }
 
 /// A name, and how many reports state its fact if several do.
@@ -126,10 +141,7 @@ fn print_timeline(sheet: &mut Sheet, profile: &Profile, limit: usize) -> io::Res
         let day = dated(&event.report);
         sheet.paragraph(&format!("  {day:10}  "), &marked(&event.report))?;
         if !event.new.is_empty() {
-            let names = abridged(
-                &event.new,
-                if limit < usize::MAX { EXAMPLES } else { limit },
-            );
+            let names = abridged(&event.new, few(limit));
             sheet.paragraph(&format!("{:14}+ ", ""), &names)?;
         }
     }

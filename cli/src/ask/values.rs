@@ -173,8 +173,7 @@ pub struct BlocklistArgs {
 }
 
 pub fn blocklist(args: BlocklistArgs, asker: &Asker) -> Result<()> {
-    let about =
-        (!args.name.is_empty()).then(|| asker.graph.entity_named(&args.name.join(" "), None));
+    let about = (!args.name.is_empty()).then(|| asker.entity(&args.name));
     let is_chosen = |label: &&str| {
         args.label.is_empty() || args.label.iter().any(|one| one.eq_ignore_ascii_case(label))
     };

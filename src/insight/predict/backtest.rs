@@ -180,15 +180,23 @@ impl<'a> Trial<'a> {
     /// "A attacked banks with M" gives two facts, and either gives the other away.
     fn echoes(&self, reader: &Reader) -> Result<Echoes> {
         let mut reports_of = BTreeMap::<[Node; 2], BTreeSet<Node>>::new();
+        let mut imported = BTreeSet::new();
         for &object in &self.material.of_kind {
             for claim in reader.claims(object, Direction::In)? {
-                let reports = reports_of.entry([claim.other, object]).or_default();
-                reports.insert(claim.report);
+                let ends = [claim.other, object];
+                // An import is a whole catalogue, whose facts stand apart.
+                if reader.is(claim.report, "Report")? {
+                    reports_of.entry(ends).or_default().insert(claim.report);
+                } else {
+                    imported.insert(ends);
+                }
             }
         }
         let mut by_object = BTreeMap::<Node, Vec<_>>::new();
         for (index, link) in self.material.links.iter().enumerate() {
-            if let Some(reports) = reports_of.get(&link.ends) {
+            if let Some(reports) = reports_of.get(&link.ends)
+                && !imported.contains(&link.ends)
+            {
                 by_object
                     .entry(link.ends[1])
                     .or_default()

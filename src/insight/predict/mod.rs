@@ -4,7 +4,7 @@ mod backtest;
 mod network;
 mod score;
 
-use quipu_engine::{Direction, Edge, Node};
+use quipu_engine::{Direction, Edge, Node, RoaringBitmap};
 use serde::Serialize;
 
 pub use self::backtest::{Backtest, Holdout, MethodScore};
@@ -14,8 +14,10 @@ use super::Entity;
 use super::reader::{ACTOR, INDICATES, ORIGINATES_FROM, Reader};
 use crate::{Result, Snapshot};
 
-/// How many similar actors a prediction names.
-const NAMED_PEERS: usize = 3;
+/// How many similar actors a prediction names, and how many shared nodes for each.
+const NAMED: usize = 3;
+/// The least cosine at which a prediction is said to resemble something.
+const RESEMBLES: f64 = 0.15;
 
 /// What to predict.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
@@ -50,6 +52,10 @@ impl Kind {
         Self::Techniques,
         Self::Vulnerabilities,
     ];
+
+    fn is_victim(self) -> bool {
+        matches!(self, Self::Targets | Self::Locations)
+    }
 
     fn labels(self) -> &'static [&'static str] {
         match self {
@@ -133,12 +139,22 @@ pub struct Prediction {
     pub score: f64,
     /// The names of the nodes that are linked to both it and the actor, the rarest first.
     pub shared: Vec<String>,
-    /// The names of the most similar actors that have it.
-    pub similar_actors: Vec<String>,
-    /// The name of what it is most like, of the things that the actor has.
+    /// The most similar actors that have it.
+    pub similar_actors: Vec<Peer>,
+    /// The name of a means of attack that the actor has, if it is much like that.
     pub resembles: Option<String>,
     /// How many actors have it.
     pub actors: u32,
+}
+
+/// An actor that is like the one whom a prediction is for.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[non_exhaustive]
+pub struct Peer {
+    /// Its name.
+    pub name: String,
+    /// The names of the rarest few nodes that both are linked to.
+    pub shared: Vec<String>,
 }
 
 impl Snapshot {
@@ -208,20 +224,28 @@ fn explain(
     score: f64,
 ) -> Result<Prediction> {
     let network = scorer.network;
-    let mut around = network.neighbours(node).to_vec();
-    around.sort_unstable();
-    let shared = around.iter().filter(|one| own.binary_search(one).is_ok());
-    let shared = reader.rarest(shared.copied(), usize::MAX)?;
+    let shared = |node, limit| {
+        let around = network.neighbours(node).iter().copied();
+        let shared = around.filter(|one| own.binary_search(one).is_ok());
+        reader.names(reader.rarest(shared.collect::<RoaringBitmap>(), limit)?)
+    };
     let peers = assessment.peers.iter().map(|peer| peer.0);
-    let peers = peers.filter(|peer| around.binary_search(peer).is_ok());
+    let peers = peers.filter(|&peer| network.neighbours(peer).contains(&node));
+    let describe = |peer| {
+        Ok(Peer {
+            name: reader.name(peer)?.to_owned(),
+            shared: shared(peer, NAMED)?,
+        })
+    };
     let likest = scorer
         .place(node)
         .and_then(|place| assessment.signals[place].likest);
+    let likest = likest.filter(|one| one.1 >= RESEMBLES && !scorer.kind.is_victim());
     Ok(Prediction {
         entity: reader.entity(node)?,
         score,
-        shared: reader.names(shared)?,
-        similar_actors: reader.names(peers.take(NAMED_PEERS))?,
+        shared: shared(node, usize::MAX)?,
+        similar_actors: peers.take(NAMED).map(describe).collect::<Result<_>>()?,
         resembles: reader.names(likest.map(|one| one.0))?.pop(),
         actors: network.actors(node),
     })

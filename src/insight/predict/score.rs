@@ -46,6 +46,7 @@ const NO_PLACE: u32 = u32::MAX;
 /// Scores one kind of entity, for any actor.
 pub struct Scorer<'a> {
     pub network: &'a Network<'a>,
+    pub kind: Kind,
     /// The entities of the kind that have a link. One without is unknown as far as the network goes.
     pub candidates: Vec<Node>,
     /// Each node's place among the candidates.
@@ -82,10 +83,8 @@ pub struct Assessment {
 
 impl<'a> Scorer<'a> {
     pub(super) fn new(network: &'a Network<'a>, material: &Material) -> Self {
-        let weights = match material.kind {
-            Kind::Targets | Kind::Locations => &VICTIMS,
-            _ => &MEANS,
-        };
+        let kind = material.kind;
+        let weights = if kind.is_victim() { &VICTIMS } else { &MEANS };
         let is_known = |node: &Node| network.degree(*node) > 0;
         let candidates: Vec<_> = material.of_kind.iter().copied().filter(is_known).collect();
         let mut places = vec![NO_PLACE; network.nodes().len()];
@@ -100,6 +99,7 @@ impl<'a> Scorer<'a> {
         };
         Self {
             network,
+            kind,
             priors: candidates.iter().map(prior).collect(),
             candidates,
             weights,
