@@ -6,6 +6,7 @@
 use std::fs;
 use std::path::Path;
 
+use quipu_knowledge::Tlp;
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
@@ -42,6 +43,7 @@ pub(crate) struct Held {
     pub source: Option<String>,
     pub sha256: String,
     pub role: Role,
+    pub marking: Option<Tlp>,
 }
 
 impl Held {

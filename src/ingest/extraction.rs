@@ -128,7 +128,7 @@ impl<'a> Extraction<'a> {
                 mut evidence,
                 warnings,
             } => {
-                evidence.tlp = evidence.tlp.max(self.tlp);
+                evidence.tlp = evidence.tlp.max(self.tlp).max(event.place.marking);
                 Some(Ok((evidence, warnings)))
             }
             Outcome::Failed(failure) => Some(Err(failure)),

@@ -192,7 +192,7 @@ impl<'a> Writer<'a> {
                 sha256: &entry.sha256,
                 evidence: entry.evidence.as_ref(),
                 replaces: entry.place.role != Role::Passing,
-                marking: self.tlp,
+                marking: self.tlp.max(entry.place.marking),
             });
         }
         let mut is_stored = gone.is_empty();
@@ -205,9 +205,11 @@ impl<'a> Writer<'a> {
         drop(graph);
         let (stored, removed) = database.change_evidence(|tx, ontology| {
             let stored = knowledge::add_reports(tx, ontology, &arrivals)?;
-            Ok((stored, knowledge::release_sources(tx, ontology, gone)?))
+            let removed =
+                (!gone.is_empty()).then(|| knowledge::release_sources(tx, ontology, gone));
+            Ok((stored, removed.transpose()?))
         })?;
-        self.ingested.removed += removed;
+        self.ingested.removed += removed.unwrap_or(0);
         Ok(stored)
     }
 

@@ -109,13 +109,13 @@ fn page(number: u32) -> Vec<u8> {
 
 /// A feed of entries, each with a link and a description.
 fn feed(entries: &[(&str, &str)]) -> String {
-    let item = |(link, text): &(&str, &str)| {
+    let item = |(at, (link, text)): (usize, &(&str, &str))| {
         format!(
-            "<item><title>News</title><link>{link}</link><description>{text}</description>\
+            "<item><title>News {at}</title><link>{link}</link><description>{text}</description>\
              <pubDate>Tue, 05 Mar 2024 10:00:00 GMT</pubDate></item>"
         )
     };
-    let items: String = entries.iter().map(item).collect();
+    let items: String = entries.iter().enumerate().map(item).collect();
     format!("<?xml version=\"1.0\"?><rss version=\"2.0\"><channel>{items}</channel></rss>")
 }
 
@@ -201,6 +201,28 @@ fn a_feed_gives_each_entry_once_and_its_own_text_where_the_page_is_missing() {
     server.serve("/b", [reply("404 Not Found", "", "")]);
     scratch.fetch(&["watch", "--once", &url], 1);
     assert_eq!(scratch.alerts(), ["1001", "1003", "1004"]);
+}
+
+#[test]
+fn a_feed_marks_a_page_that_is_known_and_cannot_rewrite_it() {
+    let (scratch, server) = (Scratch::new(), Server::start());
+    scratch.fetch(&["ingest", &server.serve("/a", [page(1001)])], 0);
+    let rewritten = format!("TLP:AMBER {}", sentence(1002).repeat(60));
+    let url = server.serve("/feed", [ok(&feed(&[("/a", &rewritten)]))]);
+    scratch.fetch(&["ingest", &url], 0);
+    assert_eq!(scratch.alerts(), ["1001"]);
+    assert_eq!(scratch.rows("MATCH (r:Report) RETURN r.tlp"), ["AMBER"]);
+}
+
+#[test]
+fn entries_with_one_link_do_not_replace_each_other() {
+    let (scratch, server) = (Scratch::new(), Server::start());
+    let entries = [("/", &*sentence(1001)), ("/", &*sentence(1002))];
+    scratch.fetch(
+        &["ingest", &server.serve("/feed", [ok(&feed(&entries))])],
+        0,
+    );
+    assert_eq!(scratch.alerts(), ["1001", "1002"]);
 }
 
 #[test]

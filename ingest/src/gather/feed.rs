@@ -1,5 +1,6 @@
 //! Reads the entries of an RSS or Atom feed.
 
+use std::collections::{HashMap, HashSet};
 use std::sync::LazyLock;
 
 use feed_rs::model::{self, Text};
@@ -29,7 +30,7 @@ pub(super) struct Entry {
     pub link: Option<String>,
     title: Option<String>,
     published: Option<Date>,
-    tlp: Option<Tlp>,
+    pub tlp: Option<Tlp>,
     /// The text that the feed carries, as a web page.
     page: Option<String>,
     /// Whether that is the whole article.
@@ -55,7 +56,21 @@ pub(super) fn entries(bytes: &[u8]) -> Result<Vec<Entry>, Cause> {
     let feed = contain(|| parser.build().parse(bytes).map_err(Cause::damaged))?;
     let tlp = marking(feed.title.iter().map(|title| &*title.content));
     let entries = feed.entries.into_iter();
-    Ok(entries.map(|entry| Entry::new(entry, tlp)).collect())
+    let mut entries: Vec<_> = entries.map(|entry| Entry::new(entry, tlp)).collect();
+
+    // An article may be listed twice. A link that different ones have is none's own, and under it
+    // they would replace each other.
+    let mut owners = HashMap::<_, HashSet<_>>::new();
+    entries.retain(|entry| {
+        let owners = owners.entry(entry.link.clone()).or_default();
+        owners.insert((entry.title.clone(), entry.published)) || entry.link.is_none()
+    });
+    for entry in &mut entries {
+        if entry.page.is_some() && owners[&entry.link].len() > 1 {
+            entry.link = None;
+        }
+    }
+    Ok(entries)
 }
 
 /// The feed parser recurses, and would overflow its stack.
@@ -79,7 +94,6 @@ impl Entry {
         Hints {
             title: self.title.clone(),
             published: self.published,
-            tlp: self.tlp,
             ..Hints::default()
         }
     }
@@ -106,7 +120,8 @@ impl Entry {
             markup(summary.content, is_markup)
         });
         let categories = entry.categories.iter().map(|category| &*category.term);
-        let tlp = marking(categories.chain(title.as_deref()).chain(summary.as_deref()));
+        let tlp =
+            marking(categories.chain(title.as_deref()).chain(summary.as_deref())).max(feed_tlp);
         let body = summary.into_iter().chain(content).max_by_key(String::len);
         let body = body.filter(|body| !body.trim().is_empty());
 
@@ -116,32 +131,34 @@ impl Entry {
         });
         let link = link.map(|link| link.href.trim().to_owned());
         let link = link.filter(|link| !link.is_empty());
-        let heading = escape(title.as_deref().unwrap_or_default());
-        let page = body.as_ref().map(|body| {
-            format!(
-                "<!doctype html><html><head><title>{heading}</title></head>\
-                 <body><article><h1>{heading}</h1><div>{body}</div></article></body></html>"
-            )
-        });
-        let digest = |text: String| hex::encode(&Sha256::digest(text)[..8]);
         let day = entry.published.or(entry.updated).and_then(|time| {
             let time = Timestamp::from_second(time.timestamp()).ok()?;
             Some(Offset::UTC.to_datetime(time).date())
         });
+        let date = day.map(|day| day.to_string()).unwrap_or_default();
+        let heading = escape(title.as_deref().unwrap_or_default());
+        let page = body.as_ref().map(|body| {
+            format!(
+                "<!doctype html><html><head><title>{heading}</title>\
+                 <meta property='article:published_time' content='{date}'></head>\
+                 <body><article><h1>{heading}</h1><div>{body}</div></article></body></html>"
+            )
+        });
+        let digest = |text: String| hex::encode(&Sha256::digest(text)[..8]);
         Self {
             id: match &*entry.id {
                 "" => digest(format!(
-                    "{link:?}{:?}{day:?}",
-                    title.as_ref().or(body.as_ref())
+                    "{:?}",
+                    (link.as_ref().or(body.as_ref()), &title, day)
                 )),
                 id => digest(id.to_owned()),
             },
-            version: digest(format!("{:?}{link:?}{page:?}", entry.updated)),
+            version: digest(format!("{:?}", (entry.updated, &link, &page, tlp))),
             is_whole: body.is_some_and(|body| body.len() >= ARTICLE_BYTES),
             link,
             title,
             published: day,
-            tlp: tlp.max(feed_tlp),
+            tlp,
             page,
         }
     }

@@ -7,7 +7,9 @@ mod web;
 use std::fs::{self, Metadata};
 use std::ops::ControlFlow::{self, Continue};
 use std::path::Path;
-use std::time::Duration;
+use std::time::{Duration, UNIX_EPOCH};
+
+use quipu_knowledge::Tlp;
 
 use self::stream::Interruptible;
 use crate::ledger::{Held, Ledger, Record};
@@ -59,6 +61,7 @@ impl Gatherer<'_> {
                 intake,
                 input: at,
                 span: (0.0, 1.0),
+                marking: None,
             };
             visit.input(input, self.client)
         });
@@ -74,6 +77,7 @@ struct Visit<'a> {
     input: usize,
     /// The share of the input that lies before this part, and the part's own.
     span: (f64, f64),
+    marking: Option<Tlp>,
 }
 
 /// What a source turned out to hold; none if that is not known in full.
@@ -151,7 +155,9 @@ impl Visit<'_> {
             // It is unsettled only if someone has just removed it.
             let outcome = self.settled(held.source_or(source), held);
             let outcome = outcome.unwrap_or(Outcome::Forgotten);
-            self.intake.pass(self.place(share, held.role), outcome)?;
+            let mut place = self.place(share, held.role);
+            place.marking = held.marking;
+            self.intake.pass(place, outcome)?;
         }
         self.end(source, record.separator, Vec::new())
     }
@@ -161,9 +167,11 @@ impl Visit<'_> {
         let mut unread = Vec::new();
         while let Some(raw) = contents.next() {
             let source = origin.name_of(&raw.source);
-            if origin.is_lasting {
-                let separator = source[origin.source.len()..].chars().next();
-                record.separator = record.separator.or(separator);
+            if let Some(within) = source
+                .strip_prefix(origin.source)
+                .filter(|_| origin.is_lasting)
+            {
+                record.separator = record.separator.or(within.chars().next());
             }
             let share = if source == origin.source {
                 1.0
@@ -194,13 +202,8 @@ impl Visit<'_> {
                     held
                 }
                 Ok(bytes) => {
-                    let hints = Box::new(origin.hints_for(&source));
-                    vec![self.document(
-                        place,
-                        origin.source,
-                        source,
-                        Content::File(bytes, hints),
-                    )?]
+                    let content = Content::File(bytes, origin.hints_for(&source));
+                    vec![self.document(place, origin.source, source, content)?]
                 }
             };
             if record.documents.len() <= RECORD_DOCUMENTS {
@@ -212,7 +215,7 @@ impl Visit<'_> {
         Continue(is_whole.then_some(record))
     }
 
-    /// Reads the text that a feed in a file carries. A file is a report: none of its links is requested.
+    /// Reads the text that a saved feed carries. A file is a report, so no link in it is requested.
     fn saved_feed(self, place: Place, source: &str, bytes: &[u8]) -> ControlFlow<(), Vec<Held>> {
         let entries = match feed::entries(bytes) {
             Ok(entries) => entries,
@@ -224,6 +227,8 @@ impl Visit<'_> {
         let mut held = Vec::new();
         for entry in entries {
             let name = format!("{source}#{}", entry.id);
+            let marking = place.marking.max(entry.tlp);
+            let place = Place { marking, ..place };
             match entry.content(None) {
                 Some(content) => held.push(self.document(place, source, name, content)?),
                 None => self.fail(name, Cause::Empty)?,
@@ -244,6 +249,7 @@ impl Visit<'_> {
             source: (source != origin).then(|| source.clone()),
             sha256: content.sha256(),
             role: place.role,
+            marking: place.marking,
         };
         match self.settled(&source, &held) {
             Some(outcome) => self.intake.pass(place, outcome)?,
@@ -274,6 +280,7 @@ impl Visit<'_> {
             input: self.input,
             share: self.span.0 + self.span.1 * share,
             role,
+            marking: self.marking,
         }
     }
 }
@@ -299,15 +306,12 @@ impl<'a> Origin<'a> {
         }
     }
 
-    /// Of what is said about an archive, only the marking is true of its members.
-    fn hints_for(&self, source: &str) -> Hints {
-        if source == self.source {
-            return self.hints.clone();
+    /// What is said about an archive is not true of its members.
+    fn hints_for(&self, source: &str) -> Box<Hints> {
+        if source != self.source {
+            return Box::default();
         }
-        Hints {
-            tlp: self.hints.tlp,
-            ..Hints::default()
-        }
+        Box::new(self.hints.clone())
     }
 }
 
@@ -322,13 +326,9 @@ fn fingerprint(metadata: &Metadata) -> Option<String> {
         use std::os::unix::fs::MetadataExt;
         let seconds = metadata.ctime().try_into().ok()?;
         let since = Duration::new(seconds, metadata.ctime_nsec().try_into().ok()?);
-        (std::time::UNIX_EPOCH + since, metadata.ino())
+        (UNIX_EPOCH + since, metadata.ino())
     };
-    let is_coarse = changed
-        .duration_since(std::time::UNIX_EPOCH)
-        .ok()?
-        .subsec_nanos()
-        == 0;
+    let is_coarse = changed.duration_since(UNIX_EPOCH).ok()?.subsec_nanos() == 0;
     let tick = Duration::from_millis(if is_coarse { 2_000 } else { 50 });
     let (length, modified) = (metadata.len(), metadata.modified().ok()?);
     (changed.elapsed().ok()? > tick).then(|| format!("{:?}", (length, modified, changed, identity)))

@@ -72,29 +72,30 @@ impl Visit<'_> {
         let (mut documents, mut is_whole) = (Vec::new(), true);
         let share = 1.0 / entries.len() as f64;
         for (at, entry) in entries.iter().enumerate() {
+            let visit = Self {
+                span: (share * at as f64, share),
+                marking: entry.tlp,
+                ..self
+            };
             let target = entry.link.as_ref().map(|link| feed.link(link));
             let name = match &target {
                 Some(Ok(target)) => target.shown(),
                 _ => format!("{source}#{}", entry.id),
             };
-            let visit = Self {
-                span: (share * at as f64, share),
-                ..self
-            };
             let key = format!("{source} {} {name}", entry.id);
-            let record = self.recall(&key, &name);
-            // A feed speaks for its own host alone, and rewrites only what it wrote itself.
-            let is_article = entry.is_whole
-                && matches!(&target, Some(Ok(target)) if feed.shares_host(target))
-                && (record.is_some() || !self.would_replace(&name, entry));
-            let target = target.filter(|_| !is_article);
-            let found = match record.unwrap_or_default() {
-                record if record.version == entry.version => {
+            let found = match self.recall(&key, &name) {
+                Some(record) if record.version == entry.version => {
                     visit.replay(&name, &record)?;
                     Some(record)
                 }
-                record => {
-                    let found = visit.entry(&name, entry, target, record, client)?;
+                earlier => {
+                    // A feed speaks for its own host alone, and rewrites only what it wrote itself.
+                    let is_article = entry.is_whole
+                        && matches!(&target, Some(Ok(target)) if feed.shares_host(target))
+                        && (earlier.is_some() || !self.would_replace(&name, entry));
+                    let (target, earlier) =
+                        (target.filter(|_| !is_article), earlier.unwrap_or_default());
+                    let found = visit.entry(&name, entry, target, earlier, client)?;
                     found.map(|record| self.remember(&key, entry, record))
                 }
             };
@@ -129,7 +130,7 @@ impl Visit<'_> {
         source: &str,
         entry: &Entry,
         target: Option<Result<Target, WebError>>,
-        earlier: Record,
+        mut earlier: Record,
         client: &mut Client,
     ) -> Found {
         if self.holdings.refuses(Some(source), None) {
@@ -140,9 +141,13 @@ impl Visit<'_> {
         match target.map(|target| self.fetch(client, target?, &earlier.validators)) {
             None => self.own_text(source, entry, None),
             Some(Err(error)) => self.own_text(source, entry, Some(error)),
-            Some(Ok(None)) => self
-                .replay(source, &earlier)
-                .map_continue(|()| Some(earlier)),
+            Some(Ok(None)) => {
+                for held in &mut earlier.documents {
+                    held.marking = entry.tlp;
+                }
+                self.replay(source, &earlier)?;
+                Continue(Some(earlier))
+            }
             Some(Ok(Some(fetched))) => self.page(source, fetched, entry.hints()),
         }
     }

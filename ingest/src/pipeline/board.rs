@@ -3,7 +3,6 @@
 use std::collections::VecDeque;
 
 use jiff::civil::Date;
-use quipu_knowledge::Tlp;
 use sha2::{Digest, Sha256};
 
 use super::sentences::{Sentence, Sentences};
@@ -15,7 +14,7 @@ const OVERHEAD_BYTES: usize = 4 << 10;
 /// The most that is delivered at once, which keeps a writer's transaction short.
 const GROUP_BYTES: usize = 4 << 20;
 
-/// What is known of a document from outside it, as from its feed.
+/// What is known of a document from outside it, as from its feed. What it says itself comes first.
 #[derive(Clone, Default)]
 pub(crate) struct Hints {
     /// The name that says most about its format, if that is not its source.
@@ -23,7 +22,6 @@ pub(crate) struct Hints {
     pub content_type: Option<String>,
     pub title: Option<String>,
     pub published: Option<Date>,
-    pub tlp: Option<Tlp>,
     pub warning: Option<Warning>,
 }
 

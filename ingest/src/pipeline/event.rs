@@ -1,6 +1,6 @@
 //! What comes out of the pipeline: each document's outcome, and its place among the inputs.
 
-use quipu_knowledge::ReportEvidence;
+use quipu_knowledge::{ReportEvidence, Tlp};
 use serde::{Deserialize, Serialize};
 
 use crate::{Failure, Warning};
@@ -23,6 +23,8 @@ pub struct Place {
     pub share: f64,
     /// What the document's source stands for.
     pub role: Role,
+    /// The marking that its feed gives it, which holds even if the document is known.
+    pub marking: Option<Tlp>,
 }
 
 /// What a document's source stands for, and so what the document replaces.

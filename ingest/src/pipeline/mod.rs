@@ -384,8 +384,7 @@ fn parse(reader: &Reader, source: &str, content: Content) -> Result<(usize, Repo
             let name = hints.name.as_deref().unwrap_or(source);
             let mut document = reader.read(name, &bytes, hints.content_type.as_deref())?;
             document.title = document.title.or(hints.title);
-            document.published = hints.published.or(document.published);
-            document.tlp = document.tlp.max(hints.tlp);
+            document.published = document.published.or(hints.published);
             document.warnings.extend(hints.warning);
             document
         }
