@@ -326,3 +326,19 @@ fn a_graph_without_an_ontology_comes_back() {
         );
     }
 }
+
+#[test]
+fn csv_of_a_graph_without_evidence_comes_back_without_any() {
+    let source = database();
+    let nodes = Sources::from_bytes("n.csv", b"id:ID,name,:LABEL\n7,-Soot,Malware\n");
+    source.import(nodes.unwrap()).unwrap();
+    let copy = database();
+    carry(source.export(Format::Csv), &copy);
+    assert_eq!(
+        column(
+            &copy,
+            "MATCH (n) RETURN coalesce(n.id + n.name, 'evidence')"
+        ),
+        ["7-Soot"]
+    );
+}

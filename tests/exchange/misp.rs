@@ -134,3 +134,17 @@ fn a_malformed_event_is_refused_with_the_place() {
     let text = "{\"Event\": {\"info\": \"x\", \"Attribute\": [\n{\"type\": \"domain\"}]}}";
     assert_has(&fault(text), "missing field `value` at line 2");
 }
+
+#[test]
+fn only_an_organisations_own_cluster_is_marked_by_its_distribution() {
+    for (organisation, is_held) in [("0", false), ("7", true)] {
+        let cluster = json!({"value": "Hush", "distribution": "0", "orgc_id": organisation});
+        let galaxies = json!({"Galaxy": [{"type": "rat", "GalaxyCluster": [cluster]}]});
+        let database = database();
+        import(&database, "e.json", with(event(), galaxies));
+        assert_eq!(
+            !exported(&database, Format::Turtle).contains("Hush"),
+            is_held
+        );
+    }
+}

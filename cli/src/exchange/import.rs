@@ -105,11 +105,15 @@ fn print(summary: &ImportSummary) -> io::Result<()> {
 }
 
 fn print_source(source: &ImportedSource, in_detail: bool) -> io::Result<()> {
-    let marking = source
-        .tlp
-        .map(|tlp| format!(", up to TLP:{tlp}"))
-        .unwrap_or_default();
-    let what = terminal::one_line(&format!("{} ({}{marking})", source.name, source.format));
+    let format = Some(source.format.clone()).filter(|format| !source.name.starts_with(format));
+    let notes: Vec<_> = format
+        .into_iter()
+        .chain(source.tlp.map(|tlp| format!("up to TLP:{tlp}")))
+        .collect();
+    let what = match notes.join(", ") {
+        notes if notes.is_empty() => terminal::one_line(&source.name),
+        notes => terminal::one_line(&format!("{} ({notes})", source.name)),
+    };
     let verb = match source.stored {
         Stored::Added => "Imported",
         Stored::Replaced => "Updated",

@@ -6,7 +6,7 @@ use quipu_engine::Value;
 
 use super::literal;
 use super::names::{self, same_term};
-use crate::{ImportEvidence, ImportedEntity, ImportedFact, Ontology, Tlp};
+use crate::{ImportEvidence, ImportedEntity, ImportedFact, Ontology, Tlp, fold_name};
 
 /// What other tools call a label.
 const LABELS: [(&str, &[&str]); 11] = [
@@ -208,6 +208,52 @@ impl<'a> Draft<'a> {
         })
     }
 
+    /// For an export of Quipu's, which states its `hasAlias` facts itself: drops the aliases that
+    /// another entity has too, from which more would be derived.
+    pub fn keep_own_aliases(&mut self) {
+        let entities = &mut self.evidence.entities;
+        let mut holders = HashMap::new();
+        for (index, entity) in entities.iter().enumerate() {
+            for name in entity.aliases.iter().chain([&entity.name]) {
+                let holder = holders
+                    .entry((entity.label.clone(), fold_name(name)))
+                    .or_insert(Some(index));
+                *holder = holder.filter(|holder| *holder == index);
+            }
+        }
+        for ImportedEntity { label, aliases, .. } in entities {
+            aliases.retain(|alias| holders[&(label.clone(), fold_name(alias))].is_some());
+        }
+    }
+
+    /// Counts the properties that stored evidence has its own use for, and so cannot hand on.
+    pub fn leave_out_reserved(&mut self) {
+        let properties = self
+            .evidence
+            .entities
+            .iter()
+            .flat_map(|entity| &entity.properties);
+        for (name, _) in
+            properties.filter(|(name, _)| matches!(&**name, "id" | "modified" | "written"))
+        {
+            *self
+                .left_out
+                .entry(format!("property of an entity ({name})"))
+                .or_default() += 1;
+        }
+    }
+
+    /// Whether a verb means a relation between some labels.
+    fn knows(&self, verb: &str) -> bool {
+        let own = self
+            .terms()
+            .relations()
+            .iter()
+            .map(|relation| &*relation.name);
+        own.chain(VERBS.map(|(known, ..)| known))
+            .any(|known| same_term(known, verb))
+    }
+
     /// Takes in one property of an entity, as a table or RDF gives it.
     pub fn describe_entity(entity: &mut ImportedEntity, name: &str, value: Value) {
         let text = || literal::text(&value.as_ref()).into_owned();
@@ -278,7 +324,8 @@ impl<'a> Draft<'a> {
                 }
             }
             if !is_stated {
-                let is_missing = !is_whole && (sources.is_empty() || targets.is_empty());
+                let is_missing =
+                    !is_whole && (sources.is_empty() || targets.is_empty()) && self.knows(&verb);
                 let why = if is_missing {
                     " with an end that was not imported"
                 } else {

@@ -168,10 +168,29 @@ fn place(written: &str) -> Option<String> {
 
 /// The canonical name of a sector, also from forms such as `Government, Administration`.
 pub(super) fn known_sector(written: &str) -> Option<&'static str> {
-    vocabulary::sector(written).or_else(|| {
-        let mut parts = written.split([',', '-', '/']);
-        parts.find_map(|part| vocabulary::sector(part.trim()))
-    })
+    const GENERIC: [&str; 7] = [
+        "sector",
+        "industry",
+        "companies",
+        "organisation",
+        "organization",
+        "organisations",
+        "organizations",
+    ];
+    let known = |part: &str| {
+        let bare = part
+            .rsplit_once(' ')
+            .filter(|(_, last)| GENERIC.iter().any(|word| word.eq_ignore_ascii_case(last)));
+        let bare = bare.map_or(part, |(rest, _)| rest);
+        [part, bare, &format!("{bare}s")]
+            .into_iter()
+            .find_map(vocabulary::sector)
+    };
+    [written]
+        .into_iter()
+        .chain(written.split([',', '-', '/']))
+        .map(str::trim)
+        .find_map(known)
 }
 
 fn target(written: &str) -> Option<String> {

@@ -158,7 +158,9 @@ fn identify(new: &mut ImportEvidence, headers: &[ImportEvidence], stored: &[Impo
         stored.iter().find(|old| {
             is_stix(old) && !old.id.starts_with("attack:") && is_akin(old) && {
                 let kept = object_ids(old).filter(|id| ids.contains(id)).count();
+                // What is older would be skipped, so it must not be mostly news either.
                 2 * kept > object_ids(old).count()
+                    && (new.modified >= old.modified || 2 * kept > ids.len())
             }
         })
     } else {

@@ -7,6 +7,7 @@ use quipu_engine::{Database, Imported, Transaction};
 use super::draft::{Draft, LeftOut};
 use super::error::Result;
 use super::sources::{Content, Parsed, Sources};
+use super::view::has_evidence;
 use super::{csv, plain, rdf, releases, shards, stix};
 use crate::{
     ImportEvidence, Ontology, ReportEvidence, Stored, Tlp, add_imports, add_reports, list_imports,
@@ -84,20 +85,20 @@ impl Sources {
         }
 
         // A bulk load keeps no marking, and takes no name that the graph has.
-        let is_empty = database.snapshot()?.node_count() == 0;
-        let (mut listed, mut bulk) = (Vec::new(), Vec::new());
+        let graph = database.snapshot()?;
+        let must_merge = graph.node_count() > 0 && ontology.is_some();
         let had_evidence = self.tables.iter().any(|table| table.had_evidence);
-        for table in &self.tables {
-            let is_listed = table.is_export
-                && (had_evidence && with_evidence.is_some() || !is_empty && ontology.is_some());
-            if is_listed || self.marking.is_some() {
-                &mut listed
-            } else {
-                &mut bulk
-            }
-            .push(table);
+        let is_evidence = with_evidence.is_some()
+            && (had_evidence || self.marking.is_some() || has_evidence(&graph)?);
+        let (listed, bulk): (Vec<_>, Vec<_>) = (self.tables.iter()).partition(|table| {
+            self.marking.is_some() || table.is_export && (is_evidence || must_merge)
+        });
+        let mut plain = csv::drafts(&listed, &self.csv, ontology)?;
+        if is_evidence {
+            drafts.append(&mut plain);
+        } else if with_evidence.is_none() {
+            plain.append(&mut drafts);
         }
-        drafts.extend(csv::drafts(&listed, &self.csv, ontology)?);
         if !bulk.is_empty() {
             summary.rows = Some(csv::load(database, &bulk, &self.csv)?);
         }
@@ -105,6 +106,7 @@ impl Sources {
             ontology,
             marking: self.marking,
             drafts,
+            plain,
             reports,
             summary,
         })
@@ -116,7 +118,10 @@ impl Sources {
 pub struct Prepared<'a> {
     ontology: Option<&'a Ontology>,
     marking: Option<Tlp>,
+    /// What becomes evidence.
     drafts: Vec<Draft<'a>>,
+    /// What becomes nodes and edges alone.
+    plain: Vec<Draft<'a>>,
     reports: Vec<&'a ReportEvidence>,
     summary: ImportSummary,
 }
@@ -124,27 +129,20 @@ pub struct Prepared<'a> {
 impl Prepared<'_> {
     /// Writes them and commits.
     pub fn commit(mut self, mut tx: Transaction) -> Result<ImportSummary> {
-        match self.ontology.filter(|ontology| ontology.takes_reports()) {
-            Some(ontology) => {
-                self.add_imports(&mut tx, ontology)?;
-                if !self.reports.is_empty() {
-                    let arrivals = shards::arrivals(self.reports, self.marking);
-                    let outcomes = add_reports(&mut tx, ontology, &arrivals)?;
-                    self.summary.reports = outcomes.into_iter().flatten().collect();
-                }
-            }
-            None => {
-                releases::link(&mut self.drafts, &[]);
-                for Draft {
-                    evidence, left_out, ..
-                } in self.drafts
-                {
-                    let stored = plain::merge(&mut tx, self.ontology, &evidence, self.marking)?;
-                    self.summary
-                        .sources
-                        .push(ImportedSource::of(&evidence, stored, self.marking));
-                    self.summary.leave_out(left_out);
-                }
+        releases::link(&mut self.plain, &[]);
+        for draft in std::mem::take(&mut self.plain) {
+            let stored = plain::merge(&mut tx, self.ontology, &draft.evidence, self.marking)?;
+            self.summary
+                .sources
+                .push(ImportedSource::of(&draft.evidence, stored, self.marking));
+            self.summary.leave_out(draft.left_out);
+        }
+        if let Some(ontology) = self.ontology {
+            self.add_imports(&mut tx, ontology)?;
+            if !self.reports.is_empty() {
+                let arrivals = shards::arrivals(self.reports, self.marking);
+                let outcomes = add_reports(&mut tx, ontology, &arrivals)?;
+                self.summary.reports = outcomes.into_iter().flatten().collect();
             }
         }
         tx.commit()?;
@@ -160,7 +158,8 @@ impl Prepared<'_> {
             add_imports(tx, ontology, &updated, None)?;
         }
         let mut imports = Vec::new();
-        for draft in self.drafts.drain(..) {
+        for mut draft in self.drafts.drain(..) {
+            draft.leave_out_reserved();
             self.summary.leave_out(draft.left_out);
             imports.push(draft.evidence);
         }

@@ -125,6 +125,9 @@ pub fn drafts<'a>(
         load(&scratch, set, options)?;
         let mut draft = Draft::new(ontology, header);
         read_graph(&*scratch.snapshot()?, &mut draft)?;
+        if set[0].is_export {
+            draft.keep_own_aliases();
+        }
         Ok(draft)
     })
     .collect()

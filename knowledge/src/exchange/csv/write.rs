@@ -9,7 +9,7 @@ use super::{SENTENCE, SPACE, write_text};
 use crate::exchange::destination::Staged;
 use crate::exchange::error::{Error, Result};
 use crate::exchange::literal::{self, Kind};
-use crate::exchange::view::{Properties, View};
+use crate::exchange::view::{Properties, View, has_evidence};
 
 /// Writes `nodes.csv` and `edges.csv` into a folder, which is made if it is missing.
 pub fn write_csv(view: &View, folder: &Path) -> Result<()> {
@@ -20,7 +20,7 @@ pub fn write_csv(view: &View, folder: &Path) -> Result<()> {
         )));
     }
     let [of_nodes, of_edges] = view.columns()?;
-    let has_evidence = view.has_evidence()?;
+    let has_evidence = has_evidence(view.graph)?;
     std::fs::create_dir_all(folder).map_err(Error::at(folder))?;
     let (nodes, ()) = Staged::write(&folder.join("nodes.csv"), |out| {
         write_header(&format!(":ID{SPACE},:LABEL"), &of_nodes, None, out)?;

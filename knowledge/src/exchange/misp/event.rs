@@ -199,11 +199,7 @@ fn clusters(galaxies: &[Galaxy], tags: &[Tag], tlp: Option<Tlp>, draft: &mut Dra
     let mut attached = std::collections::HashSet::new();
     for galaxy in galaxies {
         for cluster in &galaxy.clusters {
-            let own = cluster
-                .distribution
-                .marking(&[])
-                .filter(|_| !cluster.default.is_set());
-            found.extend(cluster.read(&galaxy.kind, tlp.max(own), draft));
+            found.extend(cluster.read(&galaxy.kind, tlp, draft));
             attached.insert((&*galaxy.kind, &*cluster.value));
             attached.extend(cluster.uuid.as_deref().map(|uuid| (&*galaxy.kind, uuid)));
         }

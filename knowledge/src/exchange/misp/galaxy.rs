@@ -99,12 +99,11 @@ pub(super) struct Cluster {
     revoked: Code,
     #[serde(default)]
     deleted: Code,
-    /// For a cluster within an event.
     #[serde(default)]
-    pub distribution: Code,
-    /// Whether MISP ships it, so that it is public whatever its distribution.
+    distribution: Code,
+    /// The organisation that made it, unless MISP ships it.
     #[serde(default)]
-    pub default: Code,
+    orgc_id: Code,
 }
 
 #[derive(Deserialize)]
@@ -171,6 +170,12 @@ impl Cluster {
             draft.leave_out(format!("cluster ({galaxy})"));
             return None;
         };
+        // The clusters that MISP ships are public, though they come with distribution 0.
+        let tlp = tlp.max(
+            self.distribution
+                .marking(&[])
+                .filter(|_| self.orgc_id.is_set()),
+        );
         let entity = draft.add_written(ImportedEntity {
             tlp,
             ..self.entity(label)
@@ -250,7 +255,11 @@ impl Cluster {
             "Location" => self
                 .meta("ISO")
                 .chain(name.rsplit(" - ").next())
-                .find_map(names::known_place),
+                .find_map(names::known_place)
+                .or(self
+                    .description
+                    .as_deref()
+                    .filter(|cased| cased.eq_ignore_ascii_case(name))),
             _ => name
                 .strip_suffix(')')
                 .and_then(|name| name.rsplit_once(" ("))

@@ -68,6 +68,12 @@ pub fn read(triples: &Triples, draft: &mut Draft) {
             }
         }
     }
+    if resources
+        .iter()
+        .any(|resource| resource.iri.starts_with(ENTITIES))
+    {
+        draft.keep_own_aliases();
+    }
 }
 
 struct Reader<'a, 'o> {

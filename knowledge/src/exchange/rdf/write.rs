@@ -54,7 +54,11 @@ pub fn write_rdf(view: &View, syntax: Syntax, out: &mut dyn Write) -> Result<()>
             let facts = view.facts_from(entity)?;
             writer.entity(entity, &facts)?;
             for fact in facts {
-                let properties = view.fact_properties(fact)?;
+                let mut properties = view.fact_properties(fact)?;
+                properties.extend(
+                    view.sentence(fact)?
+                        .map(|sentence| ("sentence", sentence.into())),
+                );
                 if !properties.is_empty() {
                     let node = writer.blank();
                     writer.reify(&node, rdf::STATEMENT, fact)?;

@@ -7,7 +7,7 @@ use super::markings::Levels;
 use super::{EXTENSION, TYPES, pattern};
 use crate::exchange::draft::{Draft, Link};
 use crate::exchange::names;
-use crate::{ImportedEntity, ImportedFact, Tlp, vocabulary};
+use crate::{ImportedEntity, ImportedFact, Tlp};
 
 /// Adds what a bundle says to a draft, and names the draft if the bundle is a release of ATT&CK.
 pub fn read(bundle: &Bundle, draft: &mut Draft) {
@@ -35,6 +35,9 @@ pub fn read(bundle: &Bundle, draft: &mut Draft) {
     }
 
     let is_export = reader.is_export;
+    if is_export {
+        draft.keep_own_aliases();
+    }
     let evidence = &mut draft.evidence;
     let is_current = all
         .iter()
@@ -126,6 +129,9 @@ impl Reader<'_, '_> {
         match (kind, own_label.or(known)) {
             ("relationship", _) => self.relationship(object, tlp),
             ("marking-definition" | "extension-definition", _) => {}
+            // The author of the extension.
+            ("identity", _)
+                if self.is_export && object.identity_class.as_deref() == Some("system") => {}
             (_, Some(label)) if own_label.is_some() => self.named(object, label, entity),
             ("indicator", _) => self.indicator(object, entity),
             ("observed-data", _) => {
@@ -339,7 +345,7 @@ fn name_of(object: &Object, label: &str, written: &str) -> String {
         }
         "Target" if object.identity_class.as_deref() == Some("class") => {
             let only = || match &object.sectors[..] {
-                [sector] => vocabulary::sector(sector).or_else(|| names::known_sector(sector)),
+                [sector] => names::known_sector(sector),
                 _ => None,
             };
             names::known_sector(written)

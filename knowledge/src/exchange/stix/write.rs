@@ -359,7 +359,8 @@ impl Writer<'_> {
             format!("hashes.'{algorithm}'")
         });
         let objects: Vec<_> = facts.iter().map(|fact| fact.object.name).collect();
-        self.open(id, tlp, out)
+        let mut object = self.open(id, tlp, out);
+        object
             .set("name", entity.name)
             .set("description", format!("Indicates {}.", objects.join(", ")))
             .set(
@@ -371,6 +372,9 @@ impl Writer<'_> {
                 "valid_from",
                 days.iter().min().map_or(CREATED.to_owned(), midnight),
             );
+        if value != entity.name {
+            object.extend(|own| _ = own.set("label", entity.labels.join(";")));
+        }
         Ok(())
     }
 

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use jiff::civil::Date;
-use quipu_engine::{Direction, Edge, KeyId, Node, ValueRef};
+use quipu_engine::{Direction, Edge, Graph, KeyId, Node, ValueRef};
 use rayon::prelude::*;
 
 use super::{Entry, TLP, View};
@@ -245,15 +245,6 @@ impl View<'_> {
         Ok(best.transpose()?.and_then(|sentence| sentence.as_str()))
     }
 
-    pub(in crate::exchange) fn has_evidence(&self) -> Result<bool> {
-        for label in self.graph.catalog().provenance_labels() {
-            if !self.graph.nodes_with(*label)?.is_empty() {
-                return Ok(true);
-            }
-        }
-        Ok(false)
-    }
-
     /// The name and type of each property that some entity has, and of each that some fact has.
     pub(in crate::exchange) fn columns(&self) -> Result<[Vec<(&str, Kind)>; 2]> {
         type Columns<'v> = [BTreeMap<&'v str, Kind>; 2];
@@ -348,4 +339,14 @@ fn public_url(source: &str) -> Option<&str> {
         .strip_prefix("https://")
         .or_else(|| url.strip_prefix("http://"))?;
     (!rest.split('/').next()?.contains('@')).then_some(url)
+}
+
+/// Whether a graph has any report, import or correction.
+pub fn has_evidence(graph: &Graph) -> Result<bool> {
+    for label in graph.catalog().provenance_labels() {
+        if !graph.nodes_with(*label)?.is_empty() {
+            return Ok(true);
+        }
+    }
+    Ok(false)
 }

@@ -9,7 +9,7 @@ use std::collections::{BTreeMap, HashMap};
 use quipu_engine::{Direction, Edge, Graph, KeyId, Node, RoaringBitmap, TypeId};
 use rayon::prelude::*;
 
-pub(super) use self::items::{Entity, Fact, Properties, Report, Stated, file_name};
+pub(super) use self::items::{Entity, Fact, Properties, Report, Stated, file_name, has_evidence};
 use super::error::Result;
 use crate::access::Access;
 use crate::layout::{MENTIONS, OBJECT, REPORT, STATEMENT, STATES, SUBJECT};
