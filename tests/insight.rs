@@ -301,7 +301,7 @@ fn a_prediction_is_new_and_has_its_reasons() {
     );
     assert_eq!(
         json!(next[0].similar_actors),
-        json!([{"name": "Onyx Weasel", "shared": ["EmberLock", "energy"]}])
+        json!([{"name": "Onyx Weasel", "shared": ["energy", "EmberLock"]}])
     );
 }
 

@@ -130,7 +130,7 @@ fn reasons(prediction: &Prediction) -> String {
         (_, Some(Peer { name, shared, .. })) => {
             let among = (*actors > 1).then(|| format!("{actors} actors, among them "));
             format!(
-                "known for {}{name}, which also has {}",
+                "known for {}{name} (in common: {})",
                 among.unwrap_or_default(),
                 shared.join(", ")
             )

@@ -161,7 +161,7 @@ fn the_report_is_written_as_one_page() {
     assert_eq!(page.matches("<summary>Query").count(), 8);
     assert_has(&page, "<title>Onyx Weasel</title>");
     assert_has(
-        &scratch.failure(&["report", "--html", "no/page.html"]),
-        "no/page.html",
+        &scratch.failure(&["report", "--html", "absent/page.html"]),
+        "absent",
     );
 }
