@@ -24,6 +24,7 @@ mod lookup;
 mod markings;
 mod names;
 mod ontology;
+mod permitted;
 mod reports;
 #[cfg(test)]
 mod tests;
@@ -41,7 +42,8 @@ pub use fixes::{Correction, Fix, fix, list_corrections, undo};
 pub use forget::{Forgotten, forget, has_source, is_forgotten};
 pub use imports::{add_imports, has_import, list_imports, read_import};
 pub use lookup::find_entities;
-pub use markings::{Markings, Withheld, permitted};
+pub use markings::Markings;
 pub use names::fold_name;
 pub use ontology::{EntityType, Matching, Ontology, OntologyError, Relation};
+pub use permitted::{Withheld, permitted};
 pub use reports::{has_report, list_reports, read_report, revise_reports};

@@ -29,7 +29,7 @@ pub(crate) struct Name {
     pub node: Option<Node>,
     /// What reports say.
     pub tally: Tally,
-    /// What imports say.
+    /// What imports say, the shared senses last.
     pub senses: Vec<Sense>,
     /// What the analyst says.
     pub corrections: Vec<Correction<Identity>>,
@@ -132,7 +132,9 @@ impl Name {
 
     /// The senses that give it a meaning.
     pub fn sole_senses(&self) -> impl Iterator<Item = &Sense> {
-        self.senses.iter().filter(|one| one.role != Role::Shared)
+        self.senses
+            .iter()
+            .take_while(|one| one.role != Role::Shared)
     }
 
     /// The keys of the names that have, or had, a meaning in common with it.
@@ -266,7 +268,7 @@ impl Name {
                 .rfind(|into| {
                     ontology.are_akin(&into.label, &at.label) && into.key(ontology) == self.key
                 });
-            return relabelled.cloned().map(Step::Is);
+            return relabelled.filter(|_| !is_imported).cloned().map(Step::Is);
         };
         Some(match &closest.verdict {
             Verdict::Merge(into) => Step::As(into.clone(), Some(closest.node)),

@@ -157,8 +157,9 @@ impl<'o> Resolver<'o> {
         let mut holds = Vec::new();
         for Correction { about, verdict, .. } in self.corrections_near(graph, &claim)? {
             if self.fact(graph, &about)? == Some(*fact) {
+                let is_exact = about.is(&claim, self.ontology);
                 match verdict {
-                    Verdict::Hold(hold) => holds.push((about.is(&claim, self.ontology), hold)),
+                    Verdict::Hold(hold) => holds.push((is_exact, hold)),
                     _ => holds.clear(),
                 }
             }

@@ -59,8 +59,8 @@ impl<'a> Head<'a> {
 /// The heads, in the order of their slots.
 struct Heads<'a> {
     heads: Vec<Head<'a>>,
-    /// For each alias, the heads that have it, each with whether ATT&CK says so.
-    claims: BTreeMap<Slot<'a>, Vec<(usize, bool)>>,
+    /// For each alias, the heads that have it, by anyone's word and by ATT&CK's.
+    claims: BTreeMap<(Slot<'a>, bool), Vec<usize>>,
 }
 
 /// The senses of every key that these listings use. With a listing must come all others that
@@ -113,6 +113,9 @@ pub(super) fn senses(ontology: &Ontology, listings: &[Listing]) -> BTreeMap<Stri
         }
         senses.entry(key.to_owned()).or_default().push(sense);
     }
+    for senses in senses.values_mut() {
+        senses.sort_by_key(|sense| sense.role);
+    }
     senses
 }
 
@@ -139,11 +142,14 @@ impl<'a> Heads<'a> {
             }
         }
         let heads: Vec<_> = by_slot.into_values().collect();
-        let mut claims = BTreeMap::<Slot, Vec<_>>::new();
+        let mut claims = BTreeMap::<_, Vec<_>>::new();
         for (index, head) in heads.iter().enumerate() {
             for (&key, &is_attack) in &head.aliases {
-                let claim = claims.entry((head.slot.0, key)).or_default();
-                claim.push((index, is_attack));
+                let slot = (head.slot.0, key);
+                claims.entry((slot, false)).or_default().push(index);
+                if is_attack {
+                    claims.entry((slot, true)).or_default().push(index);
+                }
             }
         }
         Self { heads, claims }
@@ -157,8 +163,11 @@ impl<'a> Heads<'a> {
 
     /// The heads that have this alias, by ATT&CK's word alone or by anyone's.
     fn claimants(&self, slot: Slot<'a>, by_attack: bool) -> impl Iterator<Item = usize> {
-        let claims = self.claims.get(&slot).into_iter().flatten();
-        claims.filter_map(move |&(head, is_attack)| (is_attack || !by_attack).then_some(head))
+        self.claims
+            .get(&(slot, by_attack))
+            .into_iter()
+            .flatten()
+            .copied()
     }
 
     /// The heads whose primary names are among this one's aliases.

@@ -107,6 +107,12 @@ impl Relation {
         self.verb.as_deref().unwrap_or(&self.name)
     }
 
+    /// Its own name, its inverse and its synonyms.
+    pub(crate) fn names(&self) -> impl Iterator<Item = &String> {
+        let others = self.inverse.iter().chain(&self.synonyms);
+        std::iter::once(&self.name).chain(others)
+    }
+
     fn links(&self, from: &str, to: &str) -> bool {
         (!self.same_label || from == to)
             && self.from.iter().any(|label| label == from)
@@ -256,11 +262,7 @@ impl Ontology {
         }
         let labels = self.entities.iter().map(|entity| &entity.label);
         self.validate_names(labels, &crate::layout::LABELS)?;
-        let types = self.relations.iter().flat_map(|relation| {
-            std::iter::once(&relation.name)
-                .chain(&relation.inverse)
-                .chain(&relation.synonyms)
-        });
+        let types = self.relations.iter().flat_map(Relation::names);
         self.validate_names(types, &crate::layout::TYPES)?;
 
         if self.reports

@@ -292,3 +292,59 @@ fn a_fix_that_makes_no_sense_is_refused_with_the_reason() {
         assert!(error.contains(reason), "{error}");
     }
 }
+
+#[test]
+fn a_relabelled_alias_joins_the_entity_that_it_names() {
+    let database = with_reports(&["Malware:Cozy Bear", "Malware:Cozy Bear", ALIASED]);
+    load(
+        &database,
+        &import("attack", &["ThreatActor:APT29=Cozy Bear"]),
+    );
+    assert_eq!(entities(&database).len(), 3);
+    try_fix(
+        &database,
+        Fix::Relabel {
+            name: "Cozy Bear",
+            label: "ThreatActor",
+        },
+    )
+    .unwrap();
+    assert_eq!(entities(&database), ["ThreatActor:APT29", "Tool:PsExec"]);
+}
+
+#[test]
+fn an_alias_of_an_actor_and_a_malware_means_the_one_that_reports_do() {
+    let database = database();
+    load(
+        &database,
+        &import(
+            "attack",
+            &["ThreatActor:APT29=Cozy Bear", "Malware:CozyCar=CozyBear"],
+        ),
+    );
+    let split = Fix::Split {
+        alias: "Cozy Bear",
+        from: None,
+    };
+    let error = try_fix(&database, split).unwrap_err().to_string();
+    assert!(error.contains("ThreatActor:Cozy Bear for APT29"), "{error}");
+    add(&database, &report("a", &[ALIASED]));
+    assert_eq!(facts_after(&database, split), [ALIASED]);
+}
+
+#[test]
+fn nothing_is_merged_into_a_rejected_name() {
+    let database = filled();
+    try_fix(&database, Fix::RejectName("Burrow")).unwrap();
+    for into in ["Burrow", "Malware:Burrow"] {
+        let error = try_fix(
+            &database,
+            Fix::Merge {
+                name: "SUNBURST",
+                into,
+            },
+        )
+        .unwrap_err();
+        assert!(error.to_string().contains("is rejected"), "{error}");
+    }
+}

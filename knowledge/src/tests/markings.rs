@@ -121,3 +121,31 @@ fn corrections_to_what_is_withheld_are_withheld_and_the_others_stay() {
     .unwrap();
     assert_shows_only(&database, &public);
 }
+
+#[test]
+fn what_was_rejected_under_a_secret_name_does_not_return_under_a_public_one() {
+    let database = with_reports(&PUBLIC);
+    let secret = ImportEvidence {
+        tlp: Some(Tlp::Red),
+        ..import(
+            "event",
+            &["ThreatActor:Codename=APT29", "Tool:Hidden=PsExec"],
+        )
+    };
+    load(&database, &secret);
+    let (subject, relation, object) = ("APT29", "hasAssociatedMalware", "SUNBURST");
+    try_fix(
+        &database,
+        Fix::RejectFact {
+            subject,
+            relation,
+            object,
+        },
+    )
+    .unwrap();
+    try_fix(&database, Fix::RejectName("Hidden")).unwrap();
+    assert_shows_only(
+        &database,
+        &with_reports(&["ThreatActor:APT29", "Malware:SUNBURST", "ThreatActor:Fox"]),
+    );
+}
