@@ -7,7 +7,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::spelling::{is_everyday, key, without_kind};
 use super::{Found, Label, is_in_identifier};
-use crate::text::lexicon;
+use crate::text::lexicon::{self, Class};
 use crate::text::sentences::Sentence;
 
 /// The confidence of a name that only the catalogue vouches for.
@@ -28,7 +28,7 @@ pub struct Gazetteer {
 /// What the catalogue says of a name.
 #[derive(Clone, Copy, Debug, Default)]
 pub(super) struct Known {
-    /// How strongly it gives the name each label of [`Label::NAMED`].
+    /// Its vote for each label of [`Label::NAMED`], where a sure one of the tagger's is 1.
     pub votes: [f32; Label::NAMED.len()],
 }
 
@@ -64,15 +64,21 @@ impl Gazetteer {
             let is_curated = known.authority <= Authority::Attack;
             let vote = match known.authority {
                 Authority::Analyst => 9.0,
-                Authority::Attack => 3.0,
-                Authority::Import => 0.7,
+                Authority::Attack => 1.2,
+                Authority::Import => 0.3,
             };
             let votes = &mut gazetteer
                 .names
                 .entry(key(&known.spelling))
                 .or_default()
                 .votes;
-            votes[label as usize] = votes[label as usize].max(vote);
+            let mut cast =
+                |label: Label, vote: f32| votes[label as usize] = votes[label as usize].max(vote);
+            cast(label, vote);
+            // ATT&CK files a RAT that anyone can buy under tools, where reports call it malware.
+            if label == Label::Tool && known.authority != Authority::Analyst {
+                cast(Label::Malware, 0.9 * vote);
+            }
             // Community lists add a noun to many names, as in "X Ransomware".
             let whole = Some(&*known.spelling).filter(|_| is_curated);
             for spelling in whole.into_iter().chain([without_kind(&known.spelling)]) {
@@ -177,37 +183,45 @@ fn as_name(
     range: Range<usize>,
     (label, authority): (Label, Authority),
 ) -> Option<Found> {
-    let written = &text[range.clone()];
-    let is_joined = text[..range.start].ends_with('_') || text[range.end..].starts_with('_');
-    if is_joined || is_in_identifier(text, &range) || !written.contains(char::is_alphabetic) {
+    let (before, written, after) = (
+        &text[..range.start],
+        &text[range.clone()],
+        &text[range.end..],
+    );
+    let is_curated = authority <= Authority::Attack;
+    let words = || written.split([' ', '\n', '-']);
+    let own_words = words()
+        .filter(|word| lexicon::classes(word).is_empty())
+        .count();
+    if before.ends_with('_')
+        || after.starts_with('_')
+        || is_in_identifier(text, &range)
+        || !written.contains(char::is_alphabetic)
+        || !is_curated && (own_words == 0 || lexicon::is_product(written))
+    {
         return None;
     }
-    let words = || written.split([' ', '\n', '-']);
-    let is_capitalised = words().all(|word| !word.chars().all(char::is_lowercase));
     let is_everyday = words().all(is_everyday);
-    // Capitals make a name of two everyday words, except in a heading, which has them anyway.
-    let is_phrase = words()
-        .filter(|word| lexicon::classes(word).is_empty())
-        .count()
-        > 1
-        && (!sentence.is_line
-            || range == sentence.range
-            || text[sentence.range.clone()].ends_with('.'));
-    let confidence = match (is_capitalised, is_everyday) {
-        (true, false) => BY_CATALOGUE,
-        (true, true) if is_phrase => BY_CATALOGUE,
-        (true, true) => 0.0,
-        (false, false)
-            if sentence.is_prose && authority <= Authority::Attack && words().count() == 1 =>
-        {
-            BY_CATALOGUE
-        }
-        (false, _) if label == Label::Tool && is_called(text, &range, "command utility tool") => {
-            BY_CATALOGUE
-        }
-        (false, _) => return None,
+    let is_sure = if words().all(|word| !word.chars().all(char::is_lowercase)) {
+        // Capitals make a name of two everyday words, except in a heading, which has them anyway.
+        let is_phrase = is_curated && own_words > 1;
+        !is_everyday || is_phrase && (range == sentence.range || !is_heading(text, sentence))
+    } else {
+        let verb = before.trim_end().rsplit(' ').next().unwrap_or_default();
+        let is_used = !is_everyday && own_words == 1 && lexicon::classes(verb).has(Class::USE);
+        let is_program = label == Label::Tool && is_called(text, &range, "command utility tool");
+        (is_curated && sentence.is_prose && (is_used || is_program)).then_some(true)?
     };
-    Some(Found::new(range, label, "", confidence))
+    Some(Found::new(
+        range,
+        label,
+        "",
+        if is_sure { BY_CATALOGUE } else { 0.0 },
+    ))
+}
+
+fn is_heading(text: &str, sentence: &Sentence) -> bool {
+    sentence.is_line && !text[sentence.range.clone()].ends_with('.')
 }
 
 /// Whether `text[range]` stands between "the" and one of the space-separated `nouns`.
@@ -219,35 +233,25 @@ fn is_called(text: &str, range: &Range<usize>, nouns: &str) -> bool {
         && next.is_some_and(|next| nouns.split(' ').any(|noun| *noun == text[next.clone()]))
 }
 
-/// Most titles are also plain descriptions, such as "email addresses" or "Proxy".
+/// Most titles are also plain descriptions, such as "email addresses" or "Proxy". Those that name
+/// no act need their capitals, and a statement that someone uses them.
 fn as_technique(
     text: &str,
     sentence: &Sentence,
     range: Range<usize>,
     (id, title): &(String, String),
 ) -> Option<Found> {
-    let written = &text[range.clone()];
-    let parts = || title.split([' ', '-', '/']);
-    let is_deed = |word: &str| {
-        [
-            "ing", "ion", "ery", "ure", "ment", "ed", "Force", "Shell", "Hash", "Ticket",
-        ]
-        .iter()
-        .any(|ending| word.ends_with(ending))
-    };
-    let is_technique = if parts().count() == 1 {
-        // Such as "Kerberoasting"; a program's name, such as "Rundll32", is the program.
-        !is_everyday(title)
-            && (is_deed(title)
-                || written == title
-                    && !lexicon::is_product(title)
-                    && title.chars().all(char::is_alphabetic))
-            || is_called(text, &range, "technique")
-    } else {
-        let is_heading = sentence.is_line && !text[sentence.range.clone()].ends_with('.');
-        parts().any(is_deed) && !is_heading
-            || written == title && (!is_heading || parts().count() > 2 || parts().any(is_deed))
-    };
-    (is_technique && !is_in_identifier(text, &range))
-        .then(|| Found::new(range, Label::Technique, id, BY_CATALOGUE))
+    const ACTS: [&str; 10] = [
+        "ing", "ion", "ery", "ure", "ment", "ed", "Force", "Shell", "Hash", "Ticket",
+    ];
+    let words = || title.split([' ', '-', '/']);
+    let is_act = words().any(|word| ACTS.iter().any(|ending| word.ends_with(ending)));
+    let is_special = words().count() > 1 || !is_everyday(title);
+    let has_capitals = text[range.clone()] == **title;
+    let is_firm = is_act && is_special && (has_capitals || !is_heading(text, sentence))
+        || is_called(text, &range, "technique");
+    (!is_in_identifier(text, &range) && (is_firm || has_capitals)).then(|| Found {
+        tentative: !is_firm,
+        ..Found::new(range, Label::Technique, id, BY_CATALOGUE)
+    })
 }

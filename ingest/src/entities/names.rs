@@ -298,14 +298,15 @@ fn settle(
             support += hint.weight / 2.0;
         }
     }
-    let mut listed = known.unwrap_or_default().votes;
+    let repeats = (counted.len() as f32).sqrt();
+    let mut listed = known.unwrap_or_default().votes.map(|vote| vote * repeats);
     // Public tools are few and keep their names, so the tagger must be sure of any other.
     if counted
         .first()
         .is_some_and(|first| lexicon::is_tool(spelling(first)))
     {
         listed[Label::Tool as usize] += LISTED_TOOL;
-    } else {
+    } else if listed[Label::Tool as usize] == 0.0 {
         let doubtful = tagged[Label::Tool as usize] * (1.0 - best.powi(4));
         tagged[Label::Tool as usize] -= doubtful;
         tagged[Label::Malware as usize] += doubtful;

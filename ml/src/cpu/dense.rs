@@ -7,7 +7,6 @@ use rten_gemm::{
 };
 use rten_simd::SimdOp;
 use rten_tensor::Matrix;
-use rten_tensor::prelude::*;
 use rten_vecmath::{ExtendInit, MinMax};
 
 use super::simd::vectorised;
