@@ -20,6 +20,8 @@ CORPORA = {
     "ner/attack": 0.85,
     "relations/ctinexus": 0.70,
 }
+# Two names of the smallest corpus.
+NOISE = 0.02
 CASES = {"entities": 0.9, "facts": 0.9}
 
 
@@ -28,13 +30,33 @@ def run(*command: object, stdin: str = "", check: bool = True) -> str:
     return subprocess.run(words, input=stdin, stdout=subprocess.PIPE, text=True, check=check).stdout
 
 
+def score(quipu: str, corpus: Path, scratch: Path, *options: object) -> str:
+    """The scorer's report on the dev split."""
+    found = scratch / "found.jsonl"
+    found.write_text(run(quipu, "extract", corpus / "dev.jsonl", *options), encoding="utf-8")
+    return run(sys.executable, corpus.parent / "score.py", corpus, "dev", found)
+
+
 def holds(name: str, report: str, floor: float) -> bool:
     """Whether the last figure of a scorer's report reaches the floor."""
-    score = float(report.split()[-1])
-    print(f"{name}: {score:.3f} (floor {floor})")
-    if score < floor:
+    figure = float(report.split()[-1])
+    print(f"{name}: {figure:.3f} (floor {floor})")
+    if figure < floor:
         print(report)
-    return score >= floor
+    return figure >= floor
+
+
+def catalogue_does_no_harm(quipu: str, shared: Path, scratch: Path) -> bool:
+    """Whether each corpus scores at least as well with ATT&CK and the galaxies as without."""
+    knowledge, database = shared / "knowledge", ("--db", scratch / "catalogue")
+    galaxies = sorted((knowledge / "misp-galaxy").iterdir())
+    run(quipu, "import", knowledge / "enterprise-attack.json.gz", *galaxies, *database)
+    results = []
+    for name in (name for name in CORPORA if name.startswith("ner/")):
+        plain = float(score(quipu, shared / name, scratch).split()[-1])
+        guided = score(quipu, shared / name, scratch, *database)
+        results.append(holds(f"{name} with a catalogue", guided, round(plain - NOISE, 3)))
+    return all(results)
 
 
 def real_reports_answer(quipu: str, shared: Path, scratch: Path) -> bool:
@@ -53,17 +75,14 @@ def main() -> int:
     quipu, shared = sys.argv[1], Path(os.environ["QUIPU_SHARED"])
     results = []
     with tempfile.TemporaryDirectory() as folder:
-        found = Path(folder) / "found.jsonl"
         for name, floor in CORPORA.items():
-            corpus = shared / name
-            found.write_text(run(quipu, "extract", corpus / "dev.jsonl"), encoding="utf-8")
-            report = run(sys.executable, corpus.parent / "score.py", corpus, "dev", found)
-            results.append(holds(name, report, floor))
+            results.append(holds(name, score(quipu, shared / name, Path(folder)), floor))
         for name, floor in CASES.items():
             cases = shared / "cases" / f"{name}.jsonl"
             answers = run(quipu, "extract", cases)
             report = run(sys.executable, cases.with_name("check.py"), cases, stdin=answers)
             results.append(holds(f"cases/{name}", report, floor))
+        results.append(catalogue_does_no_harm(quipu, shared, Path(folder)))
         results.append(real_reports_answer(quipu, shared, Path(folder)))
     return int(not all(results))
 
