@@ -3,6 +3,7 @@
 
     tagger.py logits QUIPU    the float path's largest gap from PyTorch; fails above 1e-3
     tagger.py speed QUIPU     tokens a second, and the ratio to the fastest peer
+    tagger.py train QUIPU     tokens a second in training, and the ratio to PyTorch
 
 QUIPU is the binary. The sentences, the peers' runner and the packages that it needs are in
 $QUIPU_SHARED/model.
@@ -61,11 +62,34 @@ def compare_speed(quipu: Path, model: str, shared: Path, threads: int, cache: Pa
         print(f"{model} {name:<9} {speed:>9,.0f} tokens/s {speed / fastest:>5.2f}x")
 
 
+def compare_training(quipu: Path, model: str, shared: Path, threads: int, scratch: Path) -> None:
+    sentences = shared / "sentences.txt"
+    runner = [sys.executable, shared / "peer.py", "--runtime", "torch", "--train"]
+    theirs = tokens_per_second(*runner, "--model", model, "--threads", threads, sentences)
+    # The labels do not matter to the time: the first word of each sentence is a name.
+    corpus = scratch / "corpus.jsonl"
+    with corpus.open("w", encoding="utf-8") as lines:
+        for text in sentences.read_text(encoding="utf-8").splitlines():
+            name = {"start": 0, "end": len(text.split()[0].encode()), "label": "Malware"}
+            print(json.dumps({"text": text, "entities": [name]}), file=lines)
+    print(f"{model} {'torch':<15} {theirs:>7,.0f} tokens/s")
+    for kind, rank in (("every weight", 0), ("adapter", 32)):
+        recipe, out = scratch / "recipe.json", scratch / f"rank-{rank}"
+        settings = {"rank": rank, "epochs": 2, "batch_sentences": 32, "batch_tokens": 0}
+        recipe.write_text(json.dumps({**settings, "learning_rate": 3e-4}), encoding="utf-8")
+        options = ["--model", model, "--threads", threads, "--recipe", recipe, "--out", out]
+        command = [str(word) for word in (quipu, "model", "train", corpus, *options)]
+        subprocess.run(command, check=True, capture_output=True)
+        epochs = json.loads((out / "training.json").read_text(encoding="utf-8"))["epochs"]
+        ours = epochs[-1]["tokens_per_second"]
+        print(f"{model} {kind:<15} {ours:>7,.0f} tokens/s {ours / theirs:>5.2f}x")
+
+
 def main() -> int:
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
-    parser.add_argument("what", choices=["logits", "speed"])
+    parser.add_argument("what", choices=["logits", "speed", "train"])
     parser.add_argument("quipu", type=Path)
     parser.add_argument("--model", default="dslim/bert-base-NER")
     parser.add_argument("--threads", type=int, default=os.cpu_count() or 1)
@@ -77,6 +101,9 @@ def main() -> int:
         scratch = Path(folder)
         if args.what == "speed":
             compare_speed(args.quipu, args.model, shared, args.threads, args.cache or scratch)
+            return 0
+        if args.what == "train":
+            compare_training(args.quipu, args.model, shared, args.threads, scratch)
             return 0
         sentences = (shared / "sentences.txt").read_text(encoding="utf-8").splitlines()
         return int(not compare_logits(args.quipu, args.model, sentences[: args.sentences], scratch))
