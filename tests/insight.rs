@@ -113,7 +113,7 @@ fn a_name_is_found_however_it_is_written() {
     assert!(
         miss("Cosy Bear")
             .to_string()
-            .ends_with("did you mean APT29?")
+            .ends_with("did you mean APT29 (Cozy Bear)?")
     );
     assert!(
         miss("Tool:APT29")
@@ -355,8 +355,16 @@ fn pooled(pools: i64) -> Snapshot {
 #[test]
 fn a_backtest_finds_structure_where_there_is_some_and_none_in_noise() {
     let ranks = |graph: Snapshot| {
-        let test = || graph.backtest(Kind::Malware, Holdout::default(), &Cancel::default());
+        let test = || graph.backtest(Kind::Malware, Holdout::default(), None, &Cancel::default());
         assert_eq!(test().unwrap(), test().unwrap());
+        let actor = graph.entity_named("intrusion-set 3", None).unwrap();
+        let own = graph.backtest(
+            Kind::Malware,
+            Holdout::default(),
+            Some(&actor),
+            &Cancel::default(),
+        );
+        assert!((1..test().unwrap().asked / 10).contains(&own.unwrap().asked));
         let methods = test().unwrap().methods.into_iter();
         methods
             .map(|one| one.mean_reciprocal_rank)
@@ -388,7 +396,7 @@ fn a_backtest_hides_what_would_give_the_answer_away() {
         Holdout::Since("2021-01-01".parse().unwrap()),
     ] {
         let result = graph
-            .backtest(Kind::Targets, holdout, &Cancel::default())
+            .backtest(Kind::Targets, holdout, None, &Cancel::default())
             .unwrap();
         assert!(
             result.asked > 0 && result.unknowable == result.asked,

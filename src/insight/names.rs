@@ -8,8 +8,8 @@ use quipu_knowledge::vocabulary::identify;
 use quipu_knowledge::{find_entities, fold_name};
 use rustc_hash::FxBuildHasher;
 
-use super::Entity;
 use super::reader::{ACTOR, Reader};
+use super::{Entity, Match};
 use crate::{Result, Snapshot};
 
 /// A name means no entity, or several where one is needed.
@@ -24,7 +24,7 @@ pub enum NameError {
         /// The label that was asked for.
         label: Option<String>,
         /// The entities with the nearest names, best first.
-        nearest: Vec<Entity>,
+        nearest: Vec<Match>,
     },
     /// Several entities have it.
     #[error("{name} is ambiguous: write {}", either(meanings.iter().map(in_full)))]
@@ -43,13 +43,18 @@ fn noun(label: Option<&str>) -> &str {
     }
 }
 
-fn suggestion(name: &str, nearest: &[Entity]) -> String {
-    let spelled = |entity: &Entity| {
-        let namesakes = nearest.iter().filter(|other| other.name == entity.name);
-        if namesakes.count() > 1 || fold_name(&entity.name) == fold_name(name) {
+fn suggestion(name: &str, nearest: &[Match]) -> String {
+    let spelled = |Match { entity, alias }: &Match| {
+        let namesakes = nearest.iter().filter(|one| one.entity.name == entity.name);
+        let needs_label = namesakes.count() > 1 || fold_name(&entity.name) == fold_name(name);
+        let name = if needs_label {
             in_full(entity)
         } else {
-            entity.to_string()
+            entity.name.clone()
+        };
+        match alias {
+            Some(alias) => format!("{name} ({alias})"),
+            None => name,
         }
     };
     match nearest {
@@ -127,15 +132,21 @@ impl Snapshot {
         if !nodes.is_empty() {
             return nodes.into_iter().map(|node| reader.entity(node)).collect();
         }
-        let mut nearest = resolver.resolve(name, None)?;
+        let mut nearest = Vec::new();
+        for node in resolver.resolve(name, None)? {
+            let entity = reader.entity(node)?;
+            nearest.push(Match {
+                entity,
+                alias: None,
+            });
+        }
         if nearest.is_empty() {
             nearest = reader.nearest(name, label)?;
         }
-        let nearest = nearest.into_iter().map(|node| reader.entity(node));
         Err(NameError::Unknown {
             name: name.to_owned(),
             label: label.map(str::to_owned),
-            nearest: nearest.collect::<Result<_>>()?,
+            nearest,
         }
         .into())
     }

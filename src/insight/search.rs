@@ -47,21 +47,7 @@ impl Snapshot {
             0 => Some(1),
             _ => Some(2),
         };
-        let as_match = |node| {
-            let (mut simple, entity) = (String::new(), reader.entity(node)?);
-            let fitting = reader.spellings(node)?.into_iter().filter_map(|spelling| {
-                simplify(&spelling, &mut simple);
-                Some((fit(&simple)?, spelling))
-            });
-            let alias = fitting.min_by_key(|one| one.0).map(|one| one.1);
-            let alias = alias.filter(|alias| *alias != entity.name);
-            Ok(Match { entity, alias })
-        };
-        reader
-            .fittest(&nodes, limit, fit)?
-            .into_iter()
-            .map(as_match)
-            .collect()
+        reader.fittest(&nodes, limit, fit)
     }
 }
 
@@ -114,7 +100,7 @@ impl Reader<'_> {
     }
 
     /// The entities whose names are a slip or two from this one, or contain it.
-    pub(super) fn nearest(&self, name: &str, label: Option<&str>) -> Result<Vec<Node>> {
+    pub(super) fn nearest(&self, name: &str, label: Option<&str>) -> Result<Vec<Match>> {
         let mut wanted = String::new();
         simplify(name, &mut wanted);
         let slips = (wanted.chars().count() / 3).min(3);
@@ -142,7 +128,7 @@ impl Reader<'_> {
         nodes: &RoaringBitmap,
         limit: usize,
         fit: impl Fn(&str) -> Option<Fit>,
-    ) -> Result<Vec<Node>> {
+    ) -> Result<Vec<Match>> {
         let (mut found, mut simple) = (Vec::<(Fit, usize, Node)>::new(), String::new());
         self.each_spelling(nodes, |node, spelling| {
             simplify(spelling, &mut simple);
@@ -162,7 +148,17 @@ impl Reader<'_> {
         let key = |(fit, _, node)| Ok((fit, Reverse(self.degree(node)?), self.name(node)?, node));
         let mut ranked: Vec<_> = found.into_iter().map(key).collect::<Result<_>>()?;
         ranked.sort_unstable();
-        Ok(ranked.into_iter().map(|one| one.3).take(limit).collect())
+        let as_match = |(best, _, name, node)| {
+            let alias = self.spellings(node)?.into_iter().find(|spelling| {
+                simplify(spelling, &mut simple);
+                fit(&simple) == Some(best)
+            });
+            Ok(Match {
+                entity: self.entity(node)?,
+                alias: alias.filter(|alias| alias != name),
+            })
+        };
+        ranked.into_iter().take(limit).map(as_match).collect()
     }
 }
 

@@ -61,6 +61,7 @@ where
 {
     PossibleValuesParser::new(all.iter().copied().map(name)).try_map(move |given| {
         let mut all = all.iter().copied();
-        all.find(|&one| name(one) == given).ok_or("it is not known")
+        all.find(|&one| name(one).eq_ignore_ascii_case(&given))
+            .ok_or("it is not known")
     })
 }

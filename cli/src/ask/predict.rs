@@ -2,7 +2,7 @@
 
 use anyhow::{Result, bail};
 use clap::Args;
-use quipu::insight::{Holdout, Kind, Method, MethodScore, Peer, Period, Prediction};
+use quipu::insight::{Entity, Holdout, Kind, Method, MethodScore, Peer, Period, Prediction};
 use serde::Serialize;
 
 use super::options::{FormatArg, one_of};
@@ -19,21 +19,21 @@ pub struct PredictArgs {
     #[arg(required_unless_present = "backtest")]
     actor: Vec<String>,
     /// What to predict; software is malware and tools together
-    #[arg(long, default_value = "targets", value_parser = one_of(&Kind::ALL, Into::into))]
+    #[arg(long, default_value = "targets", ignore_case = true, value_parser = one_of(&Kind::ALL, Into::into))]
     kind: Kind,
     /// How to score the candidates
-    #[arg(long, default_value = "blend", value_parser = one_of(&Method::ALL, Into::into))]
+    #[arg(long, default_value = "blend", ignore_case = true, value_parser = one_of(&Method::ALL, Into::into))]
     method: Method,
     /// The most predictions
     #[arg(long, default_value_t = 10, value_name = "N")]
     limit: usize,
     #[command(flatten)]
     format: FormatArg,
-    /// Hide known facts of every actor, and score each method on finding them
-    #[arg(long, conflicts_with_all = ["actor", "method", "limit"], help_heading = "Backtest")]
+    /// Hide known facts, of the actor or of all, and score each method on finding them
+    #[arg(long, conflicts_with_all = ["method", "limit"], help_heading = "Backtest")]
     backtest: bool,
     /// Hide all that was first reported on this day or later [default: a fifth, at random]
-    #[arg(long, value_name = "DATE", requires = "backtest", conflicts_with_all = ["actor", "seed", "rounds"], help_heading = "Backtest")]
+    #[arg(long, value_name = "DATE", requires = "backtest", conflicts_with_all = ["seed", "rounds"], help_heading = "Backtest")]
     since: Option<Period>,
     /// The seed of the random choice
     #[arg(
@@ -41,24 +41,25 @@ pub struct PredictArgs {
         default_value_t = 1,
         value_name = "N",
         requires = "backtest",
-        conflicts_with = "actor",
         help_heading = "Backtest"
     )]
     seed: u64,
     /// How many times to hide a random fifth
-    #[arg(long, default_value_t = 10, value_name = "N", value_parser = 1..=1000, requires = "backtest", conflicts_with = "actor", help_heading = "Backtest")]
+    #[arg(long, default_value_t = 10, value_name = "N", value_parser = 1..=1000, requires = "backtest", help_heading = "Backtest")]
     rounds: i64,
 }
 
 pub fn run(args: PredictArgs, asker: &Asker) -> Result<()> {
     let format = asker.format(&args.format);
-    if args.backtest {
-        return backtest(&args, asker, format);
-    }
     let graph = &asker.graph;
-    let actor = graph.entity_named(&args.actor.join(" "), Some("ThreatActor"))?;
+    let named = || graph.entity_named(&args.actor.join(" "), Some("ThreatActor"));
+    if args.backtest {
+        let actor = (!args.actor.is_empty()).then(named).transpose()?;
+        return backtest(&args, actor.as_ref(), asker, format);
+    }
+    let actor = named()?;
     let predictions = graph.predict(&actor, args.kind, args.method, args.limit)?;
-    if predictions.is_empty() {
+    if predictions.is_empty() && args.limit > 0 {
         let kind: &str = args.kind.into();
         let name = actor.name;
         terminal::note(format_args!(
@@ -152,20 +153,29 @@ struct Line<'a> {
     asked: u64,
 }
 
-fn backtest(args: &PredictArgs, asker: &Asker, format: Format) -> Result<()> {
+fn backtest(
+    args: &PredictArgs,
+    actor: Option<&Entity>,
+    asker: &Asker,
+    format: Format,
+) -> Result<()> {
     let (seed, rounds) = (args.seed, args.rounds as u32);
     let holdout = match args.since {
         Some(period) => Holdout::Since(period.first),
         None => Holdout::Random { seed, rounds },
     };
-    let result = asker.graph.backtest(args.kind, holdout, &asker.cancel)?;
+    let result = asker
+        .graph
+        .backtest(args.kind, holdout, actor, &asker.cancel)?;
     let kind: &str = args.kind.into();
     let hidden = match holdout {
-        Holdout::Since(day) => format!("first reported on {day} or later"),
+        Holdout::Since(day) => format!("hidden as first reported on {day} or later"),
         Holdout::Random { .. } => format!("hidden at random in {}", counted(rounds, "round")),
     };
     if result.asked == 0 {
-        bail!("no actor that is otherwise known has {kind} {hidden}; --kind chooses other facts");
+        bail!(
+            "there is nothing to test: no facts about the {kind} of a known actor can be {hidden}; --kind chooses others"
+        );
     }
     terminal::note(format_args!(
         "Asked for {} about {kind}, {hidden}. {} named something otherwise unknown, which every method misses.",

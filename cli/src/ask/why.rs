@@ -112,7 +112,10 @@ fn print_facts(facts: &[Fact], format: Format) -> io::Result<()> {
                     .confidence
                     .map(|confidence| format!("confidence {confidence:.2}")),
             ];
-            sheet.line(&parts.into_iter().flatten().collect::<Vec<_>>().join(", "))?;
+            let parts: Vec<_> = parts.into_iter().flatten().collect();
+            if !parts.is_empty() {
+                sheet.line(&parts.join(", "))?;
+            }
             print_quotes(sheet, &fact.sources)?;
         }
         Ok(())

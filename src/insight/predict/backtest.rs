@@ -9,8 +9,8 @@ use serde::Serialize;
 use super::network::Network;
 use super::score::Scorer;
 use super::{Kind, Material, Method};
-use crate::insight::Date;
 use crate::insight::reader::Reader;
+use crate::insight::{Date, Entity};
 use crate::{Cancel, Error, Result, Snapshot};
 
 /// One in this many of the facts is hidden in a round.
@@ -71,10 +71,18 @@ pub struct MethodScore {
 }
 
 impl Snapshot {
-    /// Hides known facts, and measures how high each method of [`predict`](Self::predict) ranks them.
-    pub fn backtest(&self, kind: Kind, holdout: Holdout, cancel: &Cancel) -> Result<Backtest> {
+    /// Hides known facts, and measures how high each method of [`predict`](Self::predict) ranks
+    /// them: those of one actor, or of all.
+    pub fn backtest(
+        &self,
+        kind: Kind,
+        holdout: Holdout,
+        actor: Option<&Entity>,
+        cancel: &Cancel,
+    ) -> Result<Backtest> {
         let reader = Reader::new(self)?;
-        let trial = Trial::new(Material::read(&reader, kind)?, cancel);
+        let actor = actor.map(|actor| reader.node_of(actor)).transpose()?;
+        let trial = Trial::new(Material::read(&reader, kind)?, actor, cancel);
         let rounds = match holdout {
             Holdout::Since(day) => vec![trial.run(trial.split_at(&reader, day)?)?],
             Holdout::Random { seed, rounds } => {
@@ -113,6 +121,7 @@ struct Trial<'a> {
     questions: Vec<usize>,
     /// Their objects, by actor.
     truths: BTreeMap<Node, Vec<Node>>,
+    only_actor: Option<Node>,
     cancel: &'a Cancel,
 }
 
@@ -130,7 +139,7 @@ struct Sums {
 }
 
 impl<'a> Trial<'a> {
-    fn new(material: Material, cancel: &'a Cancel) -> Self {
+    fn new(material: Material, only_actor: Option<Node>, cancel: &'a Cancel) -> Self {
         let mut questions = Vec::new();
         let mut truths = BTreeMap::<_, Vec<_>>::new();
         for (index, link) in material.links.iter().enumerate() {
@@ -146,6 +155,7 @@ impl<'a> Trial<'a> {
             material,
             questions,
             truths,
+            only_actor,
             cancel,
         }
     }
@@ -224,7 +234,7 @@ impl<'a> Trial<'a> {
         let mut answers = BTreeMap::<Node, Vec<Node>>::new();
         // Nobody could have asked about an actor of whom nothing was known.
         for [actor, object] in asked.into_iter().map(|link| links[link].ends) {
-            if network.degree(actor) > 0 {
+            if network.degree(actor) > 0 && self.only_actor.is_none_or(|only| only == actor) {
                 answers.entry(actor).or_default().push(object);
             }
         }
