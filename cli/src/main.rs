@@ -20,7 +20,7 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use anyhow::Result;
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, Parser, Subcommand};
 use quipu::Options;
 
 use crate::site::Site;
@@ -29,10 +29,13 @@ const DEFAULT_DB: &str = "quipu.db";
 
 const EXAMPLES: &str = "\
 Examples:
+  quipu import attack
   quipu ingest reports/
-  quipu report
+  quipu show APT29
+  quipu why APT29 WellMess
   quipu query 'MATCH (a:ThreatActor)-[:hasAssociatedMalware]->(m) RETURN a.name, m.name'
   quipu repl
+  quipu serve
 
 Exit status: 0 if all was done, 1 if something failed, 2 for wrong usage.";
 
@@ -75,6 +78,12 @@ enum Command {
     },
     /// Rewrite the database to give space back
     Compact,
+    /// Print a script that completes commands and options in a shell
+    #[command(after_help = "Example:\n  source <(quipu completions bash)")]
+    Completions {
+        /// The shell
+        shell: clap_complete::Shell,
+    },
 }
 
 /// A failure whose causes are on stderr already.
@@ -124,6 +133,11 @@ fn run(Cli { db, command }: Cli) -> Result<()> {
         Command::Model(command) => command.run(&site),
         Command::Check => upkeep::check(&site.open()?),
         Command::Backup { dir } => upkeep::backup(&site.open()?, &dir),
+        Command::Completions { shell } => {
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut Cli::command(), "quipu", &mut script);
+            Ok(terminal::print(String::from_utf8(script)?.trim_end())?)
+        }
         Command::Compact => Ok(site.open()?.compact()?),
     }
 }
