@@ -358,6 +358,9 @@ fn requests_go_through_the_proxy() {
     scratch.fetch_through(Some(&address), &["ingest", &url], 0);
     assert_eq!(scratch.alerts(), ["1001"]);
     assert_has(&proxy.take_log()[0].0, "proxy-authorization: basic");
+    let mistyped = address.replace("http:", "htp:");
+    let run = scratch.fetch_through(Some(&mistyped), &["ingest", &url], 1);
+    assert_has(&run.stderr, "HTTP_PROXY is no proxy's URL");
     assert!(server.take_log().is_empty());
 }
 

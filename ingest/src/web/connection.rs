@@ -25,7 +25,7 @@ enum Route {
 }
 
 pub(super) struct Connections {
-    proxies: Matcher,
+    proxies: Result<Matcher, WebError>,
     pools: HashMap<Route, Client>,
     timeout: Duration,
     trusts_proxy: bool,
@@ -34,7 +34,7 @@ pub(super) struct Connections {
 impl Connections {
     pub fn new(options: &WebOptions) -> Self {
         Self {
-            proxies: Matcher::from_system(),
+            proxies: system_proxies(),
             pools: HashMap::new(),
             timeout: options.timeout,
             trusts_proxy: options.trusts_proxy,
@@ -77,8 +77,22 @@ impl Connections {
     fn proxy_for(&self, url: &Url) -> Result<Option<Intercept>, WebError> {
         let origin = url.origin().ascii_serialization().parse();
         let origin = origin.map_err(|_| WebError::BadUrl("invalid host".into()))?;
-        Ok(self.proxies.intercept(&origin))
+        let proxies = self.proxies.as_ref().map_err(Clone::clone)?;
+        Ok(proxies.intercept(&origin))
     }
+}
+
+/// The matcher passes over a variable that it cannot parse, and requests would then go out directly.
+fn system_proxies() -> Result<Matcher, WebError> {
+    for name in ["ALL_PROXY", "HTTP_PROXY", "HTTPS_PROXY"] {
+        let value = std::env::var(name).or_else(|_| std::env::var(name.to_lowercase()));
+        if let Some(value) = value.ok().filter(|value| !value.is_empty())
+            && Matcher::builder().all(value).build_strict().is_err()
+        {
+            return Err(WebError::Unreachable(format!("{name} is no proxy's URL")));
+        }
+    }
+    Ok(Matcher::from_system())
 }
 
 fn builder(zone: Zone, proxy: Option<Intercept>) -> reqwest::Result<ClientBuilder> {
@@ -144,7 +158,7 @@ mod tests {
         server.set_nonblocking(true).unwrap();
         let url = format!("http://localhost:{}", server.local_addr().unwrap().port());
         let mut connections = Connections {
-            proxies: Matcher::builder().build_lossy(),
+            proxies: Ok(Matcher::builder().build_lossy()),
             ..Connections::new(&WebOptions::default())
         };
         let sent = connections.send(&url.parse().unwrap(), Zone::Public, HeaderMap::new());
