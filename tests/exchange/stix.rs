@@ -211,7 +211,7 @@ fn every_way_to_mark_an_object_holds_it_back() {
     let marking = |id: &str| format!("marking-definition--{id}");
     let custom = with(
         object(&marking("own"), ""),
-        json!({"definition": {"statement": "TLP:RED - eyes only"}}),
+        json!({"definition": {"statement": "Eyes only (TLP:RED)"}}),
     );
     let notice = with(
         object(&marking("notice"), ""),

@@ -121,6 +121,7 @@ fn summary(args: &ExportArgs, exported: Exported) -> String {
     let (listed, facts) = (entities(exported.entities), counted(exported.facts, "fact"));
     let content = match (args.to, exported.reports) {
         (To::Navigator, _) => counted(exported.entities, "technique"),
+        (_, reports) if args.per_report => counted(reports, "report"),
         (_, 0) => format!("{listed} and {facts}"),
         (_, reports) => format!("{listed}, {facts} and {}", counted(reports, "report")),
     };

@@ -77,6 +77,9 @@ fn print(summary: &ImportSummary) -> io::Result<()> {
         );
         terminal::print(format_args!("Imported {nodes} and {edges}."))?;
     }
+    if summary.rows.is_none() && summary.sources.is_empty() && summary.reports.is_empty() {
+        terminal::print("There was nothing to import.")?;
+    }
     for source in &summary.sources {
         print_source(source, summary.sources.len() <= DETAILED_SOURCES)?;
     }

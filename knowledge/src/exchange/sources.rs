@@ -175,6 +175,11 @@ fn malformed(file: &str, fault: String) -> Error {
 }
 
 fn unknown(file: &str) -> Error {
+    if file.to_ascii_lowercase().ends_with(".csv") {
+        let fault =
+            "there is no neo4j-admin header, such as id:ID,name,:LABEL or :START_ID,:END_ID,:TYPE";
+        return malformed(file, fault.into());
+    }
     let fault = "this is not STIX 2, MISP JSON, RDF, the output of `quipu extract` or CSV with \
                  neo4j-admin headers; `quipu ingest` reads reports";
     malformed(file, fault.into())

@@ -86,11 +86,18 @@ fn level_defined_by(marking: &Object) -> Option<Tlp> {
         [
             level("tlp"),
             level("tlp_2_0"),
-            text("statement").and_then(Tlp::of_tag),
+            text("statement").and_then(level_within),
         ]
     });
     levels
         .chain([marking.name.as_deref().and_then(Tlp::of_tag)])
         .max()
         .flatten()
+}
+
+/// The strictest level that a statement names.
+fn level_within(statement: &str) -> Option<Tlp> {
+    let lower = statement.to_ascii_lowercase();
+    let after = lower.split("tlp").skip(1);
+    after.filter_map(Tlp::of_word).max()
 }
