@@ -4,7 +4,9 @@ import assert from "node:assert/strict";
 import neo4j from "neo4j-driver";
 
 const connect = (scheme, password = process.env.QUIPU_PASSWORD) =>
-  neo4j.driver(`${scheme}://${process.argv[2]}`, neo4j.auth.basic("anyone", password), { useBigInt: true });
+  neo4j.driver(`${scheme}://${process.argv[2]}`, neo4j.auth.basic("anyone", password), {
+    useBigInt: true,
+  });
 const first = (result) => result.records[0].get(0);
 
 async function checkValues(driver) {
@@ -23,7 +25,9 @@ async function checkValues(driver) {
   assert.deepEqual(back[0], value[0]);
   assert.deepEqual(back.slice(1).map(String), value.slice(1).map(String));
 
-  const result = await driver.executeQuery("CREATE p = (:Js {name: 'a'})-[:TO]->(:Js)<-[:FROM {n: 1}]-(:Js) RETURN p");
+  const result = await driver.executeQuery(
+    "CREATE p = (:Js {name: 'a'})-[:TO]->(:Js)<-[:FROM {n: 1}]-(:Js) RETURN p",
+  );
   const [forwards, backwards] = first(result).segments;
   assert.deepEqual([forwards.start.labels, forwards.start.properties], [["Js"], { name: "a" }]);
   assert.equal(backwards.relationship.endNodeElementId, forwards.end.elementId);
@@ -39,7 +43,11 @@ async function checkTransactions(driver) {
   await dropped.rollback();
   // This driver sends all of these before it reads an answer.
   const results = await session.executeWrite((transaction) =>
-    Promise.all(Array.from({ length: 200 }, () => transaction.run("UNWIND range(1, 10) AS n CREATE (:Many) RETURN n"))),
+    Promise.all(
+      Array.from({ length: 200 }, () =>
+        transaction.run("UNWIND range(1, 10) AS n CREATE (:Many) RETURN n"),
+      ),
+    ),
   );
   assert(results.every((result) => result.records.length === 10));
   assert.equal(await count(), before + 2000n);

@@ -47,6 +47,14 @@ UNWIND range(0, 799) AS i
 MATCH (m:Malware {name: 'Malware ' + i}), (t:Target {name: 'Target ' + (i * i / 11 % 100)})
 CREATE (m)-[:hasTargetedField]->(t);
 """
+# Playwright's own wheel waits two frames for each step.
+SPIN_WHEEL = """async () => {
+  for (let step = 0; step < 240; step++) {
+    const turn = { deltaY: step < 120 ? -6 : 6, clientX: 800, clientY: 450 };
+    document.querySelector("canvas").dispatchEvent(new WheelEvent("wheel", turn));
+    await new Promise((resolve) => setTimeout(resolve, 8));
+  }
+}"""
 NOTE_FRAMES = """() => {
   const request = window.requestAnimationFrame;
   window.frameTimes = [];
@@ -258,8 +266,7 @@ def time_frames(explorer: Explorer) -> None:
         page.mouse.move(x + 200, y + 100, steps=60)
         page.mouse.up()
     with timed("Zooming"):
-        for step in range(60):
-            page.mouse.wheel(0, -25 if step < 30 else 25)
+        page.evaluate(SPIN_WHEEL)
 
 
 def main() -> None:

@@ -196,7 +196,7 @@ impl<'a> View<'a> {
              WITH DISTINCT n, r, other ORDER BY coalesce(r.reports, r.count, 0) DESC, other.name
              RETURN type(r) AS type, startNode(r) = n AS outgoing, labels(other)[0] AS label,
                     count(*) AS count, collect([other, r])[..$most]
-             ORDER BY type = 'mentions', outgoing DESC, type, label",
+             ORDER BY outgoing DESC, type, label",
         );
         let groups = groups
             .param("id", id)

@@ -52,7 +52,7 @@ macro_rules! files {
 /// Each file's name, media type and content.
 const FILES: &[(&str, &str, &str)] = files! {
     "image/svg+xml": "icon.svg";
-    "text/css": "style.css";
+    "text/css": "page.css" "panel.css" "result.css";
     "text/javascript": "api.js" "dom.js" "editor.js" "graph.js" "layout.js" "look.js" "main.js"
         "menu.js" "paint.js" "panel.js" "pointer.js" "reader.js" "search.js" "sidebar.js" "table.js";
 };

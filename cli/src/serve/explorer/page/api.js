@@ -10,9 +10,12 @@ export async function ask(question, signal) {
     body: JSON.stringify(question),
     signal,
   }).catch((error) => {
-    throw signal?.aborted ? error : new Error("The server does not answer. Is `quipu serve` still running?");
+    throw signal?.aborted
+      ? error
+      : new Error("The server does not answer. Is `quipu serve` still running?");
   });
-  if (!response.headers.get("Content-Type")?.includes("json")) throw new Error(await response.text());
+  if (!response.headers.get("Content-Type")?.includes("json"))
+    throw new Error(await response.text());
   const answer = await response.json();
   if (!response.ok) throw new Error(answer.error);
   if (answer.picture) {

@@ -22,7 +22,12 @@ export class Editor {
     field.oninput = (event) => {
       this.#highlight();
       this.#dismiss();
-      if (event.inputType === "insertText" && event.data?.length === 1 && /[\p{L}\d:._]/u.test(event.data)) this.#complete();
+      if (
+        event.inputType === "insertText" &&
+        event.data?.length === 1 &&
+        /[\p{L}\d:._]/u.test(event.data)
+      )
+        this.#complete();
     };
     field.onkeydown = (event) => {
       if (event.isComposing || this.#menu.handles(event)) return;
@@ -76,7 +81,11 @@ export class Editor {
 
   #show(pieces) {
     this.#pieces = pieces;
-    fill(this.#colours, pieces.map(([text, kind]) => element("span", { className: kind }, text)), "\n");
+    fill(
+      this.#colours,
+      pieces.map(([text, kind]) => element("span", { className: kind }, text)),
+      "\n",
+    );
     this.#colours.scrollTop = this.#field.scrollTop;
   }
 
@@ -88,7 +97,9 @@ export class Editor {
   async #complete() {
     const field = this.#field;
     const end = field.selectionStart;
-    const { begun, candidates } = await this.#completions.ask({ complete: this.text.slice(0, end) });
+    const { begun, candidates } = await this.#completions.ask({
+      complete: this.text.slice(0, end),
+    });
     const take = (candidate) => {
       const hasQuote = /['"]$/.test(candidate) && this.text[end] === candidate.at(-1);
       field.setRangeText(candidate, end - begun.length, end + Number(hasQuote), "end");
@@ -96,6 +107,9 @@ export class Editor {
     };
     const choices = candidates.filter((candidate) => candidate !== begun).slice(0, 50);
     if (document.activeElement !== field) return;
-    this.#menu.open(choices.map((candidate) => ({ content: candidate, take: () => take(candidate) })), -1);
+    this.#menu.open(
+      choices.map((candidate) => ({ content: candidate, take: () => take(candidate) })),
+      -1,
+    );
   }
 }

@@ -53,7 +53,10 @@ export class Graph extends EventTarget {
     let turn = 0;
     for (const { id, label, name } of nodes) {
       if (this.nodes.has(id) || this.nodes.size >= MOST_NODES) continue;
-      const [distance, angle] = [30 * Math.sqrt(++turn + 1), (turn + this.nodes.size / 7) * GOLDEN_ANGLE];
+      const [distance, angle] = [
+        30 * Math.sqrt(++turn + 1),
+        (turn + this.nodes.size / 7) * GOLDEN_ANGLE,
+      ];
       const [x, y] = [around.x + distance * Math.cos(angle), around.y + distance * Math.sin(angle)];
       this.nodes.set(id, { id, label, name, x, y, vx: 0, vy: 0 });
     }
@@ -161,12 +164,22 @@ export class Graph extends EventTarget {
   /** The whole picture with a legend, as PNG. A large one gets more room than the screen has. */
   picture() {
     const width = Math.min(Math.max(1200, 110 * Math.sqrt(this.nodes.size)), 3000);
-    const size = { width: Math.round(width), height: Math.round(width * 0.66), ratio: 2, everyCaption: true };
+    const size = {
+      width: Math.round(width),
+      height: Math.round(width * 0.66),
+      ratio: 2,
+      everyCaption: true,
+    };
     const view = { ...size, ...this.#fitting(size) };
     const canvas = new OffscreenCanvas(view.width * view.ratio, view.height * view.ratio);
     const context = canvas.getContext("2d", { alpha: false });
     paint(context, this.#scene, view, this.#theme);
-    paintLegend(context, this.labels().map(([label]) => label), view, this.#theme);
+    paintLegend(
+      context,
+      this.labels().map(([label]) => label),
+      view,
+      this.#theme,
+    );
     this.redraw();
     return canvas.convertToBlob({ type: "image/png" });
   }
@@ -185,7 +198,11 @@ export class Graph extends EventTarget {
     if (this.#follows) {
       const { view } = this;
       const goal = this.#fitting(view);
-      const gap = Math.hypot(goal.x - view.x, goal.y - view.y, 500 * Math.log(goal.scale / view.scale));
+      const gap = Math.hypot(
+        goal.x - view.x,
+        goal.y - view.y,
+        500 * Math.log(goal.scale / view.scale),
+      );
       for (const key in goal) view[key] += (goal[key] - view[key]) * 0.25;
       if (gap > 0.5) this.redraw();
     }
@@ -213,7 +230,10 @@ export class Graph extends EventTarget {
     this.#measure();
     const { width, height, ratio } = this.view;
     if (!width) return;
-    Object.assign(this.canvas, { width: Math.round(width * ratio), height: Math.round(height * ratio) });
+    Object.assign(this.canvas, {
+      width: Math.round(width * ratio),
+      height: Math.round(height * ratio),
+    });
     this.#paint();
     this.redraw();
   }
@@ -223,10 +243,22 @@ export class Graph extends EventTarget {
     const { nodes } = this.#scene;
     if (!nodes.length || !width) return { x: width / 2, y: height / 2, scale: 1 };
     const [xs, ys] = [nodes.map((node) => node.x), nodes.map((node) => node.y)];
-    const [left, right, top, bottom] = [Math.min(...xs), Math.max(...xs), Math.min(...ys), Math.max(...ys)];
-    const room = Math.min((width - 150) / (right - left || 1), (height - 150) / (bottom - top || 1));
+    const [left, right, top, bottom] = [
+      Math.min(...xs),
+      Math.max(...xs),
+      Math.min(...ys),
+      Math.max(...ys),
+    ];
+    const room = Math.min(
+      (width - 150) / (right - left || 1),
+      (height - 150) / (bottom - top || 1),
+    );
     const scale = Math.min(Math.max(room, 0.02), 2);
-    return { x: (width - (left + right) * scale) / 2, y: (height - 10 - (top + bottom) * scale) / 2, scale };
+    return {
+      x: (width - (left + right) * scale) / 2,
+      y: (height - 10 - (top + bottom) * scale) / 2,
+      scale,
+    };
   }
 
   #changed(heat) {

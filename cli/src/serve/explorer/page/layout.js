@@ -1,7 +1,7 @@
 // Lays nodes out by forces: all repel, edges pull, and a weak pull keeps the parts together.
 
 const REPULSION = 420;
-const EDGE_LENGTH = 50;
+const EDGE_LENGTH = 55;
 const GRAVITY = 0.06;
 /** The room that is kept around a node: in a small picture, enough for its caption. */
 const marginAmong = (count) => 9 + 22 / (1 + (count / 100) ** 2);
@@ -55,8 +55,8 @@ export class Layout {
       const dy = target.y + target.vy - source.y - source.vy;
       const distance = Math.sqrt(dx * dx + dy * dy) || 1;
       const [here, there] = [source.edges.length, target.edges.length];
-      // Longer edges let a node's neighbours stand in one ring, and not behind each other.
-      const ring = (Math.min(Math.max(here, there), 24) * this.#margin) / 5;
+      // Longer edges let a node's leaves stand in one ring, and not behind each other.
+      const ring = (Math.min(Math.max(here, there), 24) * this.#margin) / 5 / Math.min(here, there);
       const rest = EDGE_LENGTH + ring + source.radius + target.radius;
       const pull = (((distance - rest) / distance) * heat) / Math.min(here, there);
       const share = here / (here + there);
@@ -89,7 +89,8 @@ export class Layout {
         const square = dx * dx + dy * dy + 1;
         const least = room[one] + room[other];
         let push = strength / square;
-        if (square < least * least) push = strength / (least * least) + 0.3 * (least / Math.sqrt(square) - 1);
+        if (square < least * least)
+          push = strength / (least * least) + 0.3 * (least / Math.sqrt(square) - 1);
         sumX += dx * push;
         sumY += dy * push;
         pushX[other] -= dx * push;

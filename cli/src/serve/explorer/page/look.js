@@ -58,25 +58,33 @@ export function icon(label) {
 /** A node as a button. */
 export function chip(node, onclick) {
   const title = inert(`${node.label}: ${node.name}`);
-  return element("button.chip", { onclick, title }, icon(node.label), element("span", {}, node.name));
+  return element(
+    "button.chip",
+    { onclick, title },
+    icon(node.label),
+    element("span", {}, node.name),
+  );
 }
 
-/** Each relation from its subject, and from its object. */
+/** Each relation from its subject and from its object, in the order of a profile. */
 const WORDING = new Map([
+  ["hasAlias", ["also called", "also called"]],
+  ["originatesFrom", ["comes from", "origin of"]],
   ["hasAssociatedMalware", ["uses", "used by"]],
   ["usesMalware", ["uses", "used by"]],
   ["usesTool", ["uses", "used by"]],
-  ["usesTechnique", ["uses", "used by"]],
   ["hasAssociatedCampaign", ["runs", "run by"]],
   ["hasTargetedField", ["targets", "targeted by"]],
   ["targetsLocation", ["targets", "targeted by"]],
-  ["hasAlias", ["also called", "also called"]],
   ["exploits", ["exploits", "exploited by"]],
   ["delivers", ["delivers", "delivered by"]],
-  ["originatesFrom", ["comes from", "origin of"]],
+  ["usesTechnique", ["uses", "used by"]],
   ["indicates", ["indicates", "indicated by"]],
   ["mentions", ["mentions", "mentioned in"]],
 ]);
+
+/** Where a relation comes in a profile. One of the user's own comes first. */
+export const rankOf = (type) => [...WORDING.keys()].indexOf(type);
 
 export function wording(type, outgoing = true) {
   return WORDING.get(type)?.[outgoing ? 0 : 1] ?? (outgoing ? type : `← ${type}`);

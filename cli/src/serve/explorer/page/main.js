@@ -11,8 +11,8 @@ import { search } from "./search.js";
 import { firstQuery, showSidebar } from "./sidebar.js";
 import { showTable } from "./table.js";
 
-/** How many neighbours of each kind one expansion adds. */
-const EXPANSION = 12;
+/** How many neighbours one expansion adds. */
+const EXPANSION = 36;
 
 const actions = { open, expand, hide, add, run, isOpen: () => !byId("panel").hidden };
 export const graph = new Graph(document.querySelector("canvas"));
@@ -25,7 +25,10 @@ let [rowsStatus, running] = ["", null];
 let isUntouched = false;
 
 function say(kind, messages) {
-  fill(byId("messages"), messages.map((message) => element(`pre.${kind}`, {}, message)));
+  fill(
+    byId("messages"),
+    messages.map((message) => element(`pre.${kind}`, {}, message)),
+  );
 }
 
 function showTab(name) {
@@ -55,8 +58,14 @@ async function run(cypher = editor.text) {
     showStatus();
   });
   const { rows, nodes, edges, warnings } = answer;
-  if (answer.cut) warnings.push(`Only the first ${count(rows.length)} rows are shown. \`quipu query\` has no limit.`);
-  if (nodes.size > MOST_NODES) warnings.push(`The picture shows the first ${count(MOST_NODES)} of ${count(nodes.size)} nodes.`);
+  if (answer.cut)
+    warnings.push(
+      `Only the first ${count(rows.length)} rows are shown. \`quipu query\` has no limit.`,
+    );
+  if (nodes.size > MOST_NODES)
+    warnings.push(
+      `The picture shows the first ${count(MOST_NODES)} of ${count(nodes.size)} nodes.`,
+    );
   say("warning", warnings);
   rowsStatus = `${counted(rows.length, "row")} in ${answer.millis.toFixed(answer.millis < 10 ? 1 : 0)} ms`;
   showTable(byId("table"), answer, open);
@@ -80,7 +89,10 @@ async function add(nodes, around) {
   const added = nodes.map((node) => node.id);
   const shown = [...new Set([...graph.nodes.keys(), ...added])];
   const { edges } = await ask({ connect: { added, shown } });
-  say("warning", shown.length > MOST_NODES ? [`The picture is full: it holds ${count(MOST_NODES)} nodes.`] : []);
+  say(
+    "warning",
+    shown.length > MOST_NODES ? [`The picture is full: it holds ${count(MOST_NODES)} nodes.`] : [],
+  );
   showTab("graph");
   graph.add(nodes, edges.values(), graph.nodes.get(around?.id));
 }
@@ -88,9 +100,14 @@ async function add(nodes, around) {
 /** Adds the best attested neighbours of each kind that the picture lacks: by facts, if it has any. */
 async function expand(node) {
   const groups = groupsOf(await ask({ node: node.id }));
-  const next = ({ links }) => links.map((link) => link.node).filter(({ id }) => !graph.nodes.has(id)).slice(0, EXPANSION);
   const facts = groups.filter(({ type }) => type !== "mentions");
-  const added = (facts.length ? facts : groups).flatMap(next);
+  const lacking = ({ links }) => links.filter((link) => !graph.nodes.has(link.node.id));
+  // The first of each group, then the second of each, and so on.
+  const added = (facts.length ? facts : groups)
+    .flatMap((group) => lacking(group).map((link, rank) => [rank, link.node]))
+    .sort((one, other) => one[0] - other[0])
+    .slice(0, EXPANSION)
+    .map(([, neighbour]) => neighbour);
   await add([node, ...added], node);
   if (!added.length) say("note", [`${node.name} has no more neighbours to add.`]);
 }
@@ -123,15 +140,25 @@ async function start() {
   document.title = inert(`${overview.name} · Quipu`);
   fill(byId("database"), overview.name, element("span.note", {}, "read-only"));
   showSidebar(byId("sidebar"), overview, actions);
-  if (!overview.labels.length) say("warning", ["The database is empty. Fill it with `quipu ingest`, then reload this page."]);
-  await run(firstQuery(overview));
+  const cypher = firstQuery(overview);
+  if (cypher) await run(cypher);
+  else
+    say("note", [
+      "The database has no entities yet. Fill it with `quipu ingest`, then reload this page.",
+    ]);
   isUntouched = true;
 }
 
 graph.addEventListener("change", () => {
   const entry = ([label, total]) => {
     const onclick = () => graph.remove((node) => node.label === label);
-    return element("button", { onclick, title: "Hide these" }, icon(label), label, element("span.note", {}, count(total)));
+    return element(
+      "button",
+      { onclick, title: "Hide these" },
+      icon(label),
+      label,
+      element("span.note", {}, count(total)),
+    );
   };
   isUntouched = false;
   fill(byId("legend"), graph.labels().map(entry));

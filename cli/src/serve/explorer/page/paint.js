@@ -4,6 +4,7 @@ import { inert } from "./dom.js";
 import { lookOf, wording } from "./look.js";
 
 const LONGEST_CAPTION = 28;
+const HASH = /^([0-9a-f]{10})[0-9a-f]{22,}$/;
 const LINE = 15;
 /** Captions claim squares of this size, and one that finds a square taken is left out. */
 const SQUARE = 3;
@@ -17,8 +18,8 @@ const FADED = 0.22;
 /** The colours and the font that the style sheet gives, by day or by night. */
 export function readTheme() {
   const style = getComputedStyle(document.body);
-  const [paper, ink, muted, edge, accent] = ["canvas", "ink", "muted", "edge", "accent"].map((name) =>
-    style.getPropertyValue(`--${name}`),
+  const [paper, ink, muted, edge, accent] = ["canvas", "ink", "muted", "edge", "accent"].map(
+    (name) => style.getPropertyValue(`--${name}`),
   );
   return { paper, ink, muted, edge, accent, font: style.fontFamily };
 }
@@ -42,8 +43,10 @@ export function paint(context, { nodes, edges, focus, selected }, view, theme) {
     node.size = Math.max(node.radius * magnified, 2.5);
   }
   const isOutside = (a, b, margin) =>
-    Math.max(a.left, b.left) < -margin || Math.min(a.left, b.left) > width + margin ||
-    Math.max(a.top, b.top) < -margin || Math.min(a.top, b.top) > height + margin;
+    Math.max(a.left, b.left) < -margin ||
+    Math.min(a.left, b.left) > width + margin ||
+    Math.max(a.top, b.top) < -margin ||
+    Math.min(a.top, b.top) > height + margin;
   const seenNodes = nodes.filter((node) => !isOutside(node, node, 60));
   const seenEdges = edges.filter((edge) => !isOutside(edge.source, edge.target, 60));
   const litEdges = focus ? (focus.edges ?? [focus]) : [];
@@ -55,8 +58,15 @@ export function paint(context, { nodes, edges, focus, selected }, view, theme) {
   context.globalAlpha = Math.max(rest, 0.4);
   drawEdges(context, seenEdges, theme.edge, 1, view);
   context.globalAlpha = 1;
-  drawEdges(context, litEdges, focus?.edges ? theme.muted : theme.accent, focus?.edges ? 1.2 : 2.2, view);
-  if (selected?.source && selected !== focus) drawEdges(context, [selected], theme.accent, 2.2, view);
+  drawEdges(
+    context,
+    litEdges,
+    focus?.edges ? theme.muted : theme.accent,
+    focus?.edges ? 0.9 : 2.2,
+    view,
+  );
+  if (selected?.source && selected !== focus)
+    drawEdges(context, [selected], theme.accent, 2.2, view);
 
   for (const node of seenNodes) {
     const { colour, path } = lookOf(node.label);
@@ -65,7 +75,10 @@ export function paint(context, { nodes, edges, focus, selected }, view, theme) {
     context.globalAlpha = lit.has(node) || node === selected ? 1 : rest;
     if (node === selected) {
       context.lineJoin = "round";
-      for (const [ring, thickness] of [[theme.accent, 9], [theme.paper, 5]]) {
+      for (const [ring, thickness] of [
+        [theme.accent, 9],
+        [theme.paper, 5],
+      ]) {
         context.strokeStyle = ring;
         context.lineWidth = thickness / node.size;
         context.stroke(path);
@@ -77,10 +90,12 @@ export function paint(context, { nodes, edges, focus, selected }, view, theme) {
   context.setTransform(ratio, 0, 0, ratio, 0, 0);
 
   const captions = new Captions(context, view, theme);
-  const captioned = (some) => (some.length > CROWD && !view.everyCaption ? some.slice(0, CAPTIONS_IN_A_CROWD) : some);
+  const captioned = (some) =>
+    some.length > CROWD && !view.everyCaption ? some.slice(0, CAPTIONS_IN_A_CROWD) : some;
   for (const node of captioned(seenNodes)) captions.keepOff(node);
   if (focus?.edges) captions.ofNode(focus, 1, true);
-  for (const node of captioned(seenNodes.filter((node) => lit.has(node)))) if (node !== focus) captions.ofNode(node, 1);
+  for (const node of captioned(seenNodes.filter((node) => lit.has(node))))
+    if (node !== focus) captions.ofNode(node, 1);
   if (litEdges.length <= 40) litEdges.forEach((edge) => captions.ofEdge(edge, !focus.edges));
   for (const node of captioned(seenNodes)) if (!lit.has(node)) captions.ofNode(node, rest);
   if (!focus && seenEdges.length <= 40) seenEdges.forEach((edge) => captions.ofEdge(edge));
@@ -88,7 +103,8 @@ export function paint(context, { nodes, edges, focus, selected }, view, theme) {
 
 /** The middle of an edge on the canvas. Edges between the same two nodes bend apart. */
 export function middleOf({ source, target, bend }) {
-  if (source === target) return [source.left + source.size + 14 + 8 * Math.abs(bend), source.top - source.size];
+  if (source === target)
+    return [source.left + source.size + 14 + 8 * Math.abs(bend), source.top - source.size];
   const [dx, dy] = [target.left - source.left, target.top - source.top];
   const aside = (bend * 18) / (Math.hypot(dx, dy) || 1);
   return [source.left + dx / 2 - dy * aside, source.top + dy / 2 + dx * aside];
@@ -152,21 +168,43 @@ class Captions {
   ofNode(node, alpha, insist = false) {
     node.caption ??= this.#measured(node.name);
     const { left, top, size, caption } = node;
-    const lean = node.edges.reduce((sum, { source, target }) => sum + source.y + target.y - 2 * node.y, 0);
-    const [away, across] = [(size + LINE / 2 + 4) * (lean > 0 ? -1 : 1), size + caption.width / 2 + 5];
-    for (const [dx, dy] of [[0, away], [0, -away], [across, 0], [-across, 0]]) {
+    const lean = node.edges.reduce(
+      (sum, { source, target }) => sum + source.y + target.y - 2 * node.y,
+      0,
+    );
+    const [away, across] = [
+      (size + LINE / 2 + 4) * (lean > 0 ? -1 : 1),
+      size + caption.width / 2 + 5,
+    ];
+    for (const [dx, dy] of [
+      [0, away],
+      [0, -away],
+      [across, 0],
+      [-across, 0],
+    ]) {
+      const isCutOff = dx && (left + 2 * dx < 0 || left + 2 * dx > this.columns * SQUARE);
+      if (isCutOff) continue;
       if (this.#write(caption, left + dx, top + dy, this.theme.ink, alpha, insist)) return;
     }
   }
 
   ofEdge(edge, insist = false) {
     edge.caption ??= this.#measured(wording(edge.type));
-    this.#write(edge.caption, ...middleOf(edge), insist ? this.theme.accent : this.theme.muted, 1, insist);
+    this.#write(
+      edge.caption,
+      ...middleOf(edge),
+      insist ? this.theme.accent : this.theme.muted,
+      1,
+      insist,
+    );
   }
 
   #measured(name) {
-    const letters = [...inert(name).replace(/\s+/g, " ")];
-    const text = letters.length > LONGEST_CAPTION ? letters.slice(0, LONGEST_CAPTION - 1).join("") + "…" : letters.join("");
+    const letters = [...inert(name).replace(/\s+/g, " ").replace(HASH, "$1…")];
+    const text =
+      letters.length > LONGEST_CAPTION
+        ? letters.slice(0, LONGEST_CAPTION - 1).join("") + "…"
+        : letters.join("");
     return { text, width: this.context.measureText(text).width + 4 };
   }
 
@@ -185,12 +223,19 @@ class Captions {
 
   #claim(x, y, width, height, insist) {
     const span = (middle, size, end) =>
-      [middle - size / 2, middle + size / 2].map((edge) => Math.min(Math.max(Math.round(edge / SQUARE), 0), end));
-    const [[left, right], [top, bottom]] = [span(x, width, this.columns), span(y, height, this.rows)];
+      [middle - size / 2, middle + size / 2].map((edge) =>
+        Math.min(Math.max(Math.round(edge / SQUARE), 0), end),
+      );
+    const [[left, right], [top, bottom]] = [
+      span(x, width, this.columns),
+      span(y, height, this.rows),
+    ];
     for (let row = top; row < bottom && !insist; row++) {
-      for (let column = left; column < right; column++) if (this.taken[row * this.columns + column]) return false;
+      for (let column = left; column < right; column++)
+        if (this.taken[row * this.columns + column]) return false;
     }
-    for (let row = top; row < bottom; row++) this.taken.fill(1, row * this.columns + left, row * this.columns + right);
+    for (let row = top; row < bottom; row++)
+      this.taken.fill(1, row * this.columns + left, row * this.columns + right);
     return true;
   }
 }

@@ -2,23 +2,30 @@
 
 import { Latest } from "./api.js";
 import { count, counted, element, fill, firstOf, inert } from "./dom.js";
-import { chip, icon, wording } from "./look.js";
+import { chip, icon, rankOf, wording } from "./look.js";
 import { reader } from "./reader.js";
 import { properties } from "./table.js";
 
 /** A node's neighbours in groups, from the answer about it. */
 export function groupsOf(answer) {
-  return answer.groups.map(([type, outgoing, label, total, { list }]) => ({
+  const groups = answer.groups.map(([type, outgoing, label, total, { list }]) => ({
     type,
     outgoing: outgoing === "true",
     label: label ?? "",
     total: Number(total.number),
-    links: list.map(({ list: [{ node }, { edge }] }) => ({ node: answer.nodes.get(node), edge: answer.edges.get(edge) })),
+    links: list.map(({ list: [{ node }, { edge }] }) => ({
+      node: answer.nodes.get(node),
+      edge: answer.edges.get(edge),
+    })),
   }));
+  return groups.sort((one, other) => rankOf(one.type) - rankOf(other.type));
 }
 
 const button = (text, title, onclick) => element("button.plain", { title, onclick }, text);
-const heading = (label, name) => [element("p.kind", {}, icon(label), label), element("h2", {}, name)];
+const heading = (label, name) => [
+  element("p.kind", {}, icon(label), label),
+  element("h2", {}, name),
+];
 
 function marking(tlp) {
   const badge = tlp && element("span.tlp", {}, `TLP:${tlp}`);
@@ -47,7 +54,9 @@ export class Panel {
   /** Shows a node or an edge. In a report, `wanted` may name a `sentence` or an `entity` to go to. */
   async show(item, wanted = {}) {
     const place = this.#place;
-    const { content, isWide, reveal } = await (item.type ? this.#edge(item) : this.#node(item, wanted));
+    const { content, isWide, reveal } = await (item.type
+      ? this.#edge(item)
+      : this.#node(item, wanted));
     const last = this.#trail.at(-1);
     if (last) last.scrolled = place.scrollTop;
     if (last && last.item.id === item.id && last.item.type === item.type) this.#trail.pop();
@@ -73,12 +82,15 @@ export class Panel {
   async #node(node, wanted) {
     const answer = await this.#questions.ask({ node: node.id });
     const values = new Map(answer.properties);
-    if (node.label === "Report" && values.has("sha256") && values.has("ingested")) return this.#report(node, values, wanted);
+    if (node.label === "Report" && values.has("sha256") && values.has("ingested"))
+      return this.#report(node, values, wanted);
     const { open, expand, hide } = this.#actions;
     const shown = answer.properties.filter(([key, value]) => key !== "name" && value?.length !== 0);
     const content = [
       heading(node.label, node.name),
-      element("div.actions", {},
+      element(
+        "div.actions",
+        {},
         button("Expand", "Add its neighbours to the picture (double-click, E)", () => expand(node)),
         button("Hide", "Take it out of the picture (Delete)", () => hide(node)),
       ),
@@ -92,12 +104,27 @@ export class Panel {
     const { open, add } = this.#actions;
     const line = ({ node: other, edge }) => {
       const wanted = type === "mentions" ? { entity: node.id } : {};
-      const why = type !== "mentions" && button(edge.reports ? counted(edge.reports, "report") : "details", "Show the evidence", () => open(edge));
-      return element("div.line", {}, chip(other, () => open(other, wanted)), why);
+      const support = edge.reports ? counted(edge.reports, "report") : "details";
+      const why = type !== "mentions" && button(support, "Show the evidence", () => open(edge));
+      return element(
+        "div.line",
+        {},
+        chip(other, () => open(other, wanted)),
+        why,
+      );
     };
-    const draw = button("Draw", "Add these to the picture", () => add([node, ...links.map((link) => link.node)], node));
-    const title = element("h3", { title: inert(type) }, wording(type, outgoing), element("span.note", {}, `${label} ${count(total)}`), draw);
-    const cut = total > links.length && element("p.hint", {}, `Only the first ${links.length} are listed.`);
+    const draw = button("Draw", "Add these to the picture", () =>
+      add([node, ...links.map((link) => link.node)], node),
+    );
+    const title = element(
+      "h3",
+      { title: inert(type) },
+      wording(type, outgoing),
+      element("span.note", {}, `${label} ${count(total)}`),
+      draw,
+    );
+    const cut =
+      total > links.length && element("p.hint", {}, `Only the first ${links.length} are listed.`);
     return element("section", {}, title, firstOf(links, 6, line), cut);
   }
 
@@ -105,27 +132,54 @@ export class Panel {
     const { open } = this.#actions;
     const answer = await this.#questions.ask({ edge: { id: edge.id, start: edge.start } });
     const [subject, object] = [answer.nodes.get(edge.start), answer.nodes.get(edge.end)];
-    if (edge.type === "mentions" && subject.label === "Report") return this.#node(subject, { entity: object.id });
+    if (edge.type === "mentions" && subject.label === "Report")
+      return this.#node(subject, { entity: object.id });
 
     const quotation = ([{ kind, name, sentence, page, published, tlp, confidence }, [cell]]) => {
       const report = cell && answer.nodes.get(cell.node);
       const source = report
         ? chip(report, () => open(report, { sentence }))
-        : element("span.chip", {}, icon("Import"), element("span", {}, kind === "analyst" ? "Added by an analyst" : name));
-      const facts = [published, page && `page ${page}`, confidence && `confidence ${confidence.toFixed(2)}`];
-      return element("figure", {},
+        : element(
+            "span.chip",
+            {},
+            icon("Import"),
+            element("span", {}, kind === "analyst" ? "Added by an analyst" : name),
+          );
+      const facts = [
+        published,
+        page && `page ${page}`,
+        confidence && `confidence ${confidence.toFixed(2)}`,
+      ];
+      return element(
+        "figure",
+        {},
         sentence && element("blockquote", {}, sentence),
-        element("figcaption", {}, source, element("span.note", {}, facts.filter(Boolean).join(" · ")), marking(tlp)),
+        element(
+          "figcaption",
+          {},
+          source,
+          element("span.note", {}, facts.filter(Boolean).join(" · ")),
+          marking(tlp),
+        ),
       );
     };
     const content = [
       element("p.kind", {}, edge.type),
-      element("h2.fact", {}, chip(subject, () => open(subject)), element("span.note", {}, wording(edge.type)), chip(object, () => open(object))),
-      properties(answer.properties, answer, open),
-      answer.sources.length > 0 && element("section", {},
-        element("h3", {}, "Evidence", element("span.note", {}, count(answer.sources.length))),
-        firstOf(answer.sources, 20, quotation),
+      element(
+        "h2.fact",
+        {},
+        chip(subject, () => open(subject)),
+        element("span.note", {}, wording(edge.type)),
+        chip(object, () => open(object)),
       ),
+      properties(answer.properties, answer, open),
+      answer.sources.length > 0 &&
+        element(
+          "section",
+          {},
+          element("h3", {}, "Evidence", element("span.note", {}, count(answer.sources.length))),
+          firstOf(answer.sources, 20, quotation),
+        ),
     ];
     return { content };
   }
@@ -139,11 +193,21 @@ MATCH (a)<-[:subject]-(s)-[:object]->(b), (a)-[f]->(b) WHERE type(f) = s.relatio
 RETURN DISTINCT a, f, b`;
     const content = [
       heading("Report", node.name),
-      element("p.about", {}, element("span.note", {}, values.get("published")), marking(values.get("tlp"))),
+      element(
+        "p.about",
+        {},
+        element("span.note", {}, values.get("published")),
+        marking(values.get("tlp")),
+      ),
       element("p.hint", {}, values.get("source")),
-      element("div.actions", {}, button("Draw its facts", "Show what this report states", () => run(facts))),
+      element(
+        "div.actions",
+        {},
+        button("Draw its facts", "Show what this report states", () => run(facts)),
+      ),
       article,
-      stops > 1 && element("button.primary.next", { onclick: reveal }, `Next of ${counted(stops, "mention")}`),
+      stops > 1 &&
+        element("button.primary.next", { onclick: reveal }, `Next of ${counted(stops, "mention")}`),
     ];
     return { content, isWide: true, reveal };
   }

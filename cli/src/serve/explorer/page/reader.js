@@ -19,7 +19,8 @@ export function reader({ pieces, nodes }, wanted, open) {
   const stops = [];
   let [block, paragraph, blockStart, done, page] = [null, null, -Infinity, 0, 1];
   const startParagraph = () => {
-    if (done - blockStart > BLOCK) [block, blockStart] = [article.appendChild(element("div")), done];
+    if (done - blockStart > BLOCK)
+      [block, blockStart] = [article.appendChild(element("div")), done];
     paragraph = block.appendChild(element("p"));
   };
   const add = (text, entity) => {

@@ -16,13 +16,19 @@ export function search(field, onFound) {
     const { matches, nodes } = await questions.ask({ search: text });
     const choices = matches.map(([cell, note]) => {
       const node = nodes.get(cell.node);
-      const [name, label] = [element("span.name", {}, node.name), element("span.label", {}, node.label)];
+      const [name, label] = [
+        element("span.name", {}, node.name),
+        element("span.label", {}, node.label),
+      ];
       const take = () => {
         field.value = "";
         field.blur();
         onFound(node);
       };
-      return { content: [icon(node.label), name, note && element("span.note", {}, note), label], take };
+      return {
+        content: [icon(node.label), name, note && element("span.note", {}, note), label],
+        take,
+      };
     });
     const nothing = { content: element("span.note", {}, "Nothing has such a name.") };
     if (document.activeElement === field) menu.open(choices.length ? choices : [nothing], 0);

@@ -6,7 +6,8 @@ import { icon } from "./look.js";
 
 export function showSidebar(place, overview, { run, open }) {
   const { labels, types, analyses, reports, reportCount, nodes } = overview;
-  const line = (onclick, title, ...content) => element("button.line", { onclick, title: inert(title) }, content);
+  const line = (onclick, title, ...content) =>
+    element("button.line", { onclick, title: inert(title) }, content);
   const name = (text) => element("span.name", {}, text);
   const note = (text) => element("span.note", {}, text);
   const section = (title, lines, isOpen = true) =>
@@ -21,13 +22,20 @@ export function showSidebar(place, overview, { run, open }) {
     const cypher = `MATCH (a)-[f:${quoted(type)}]->(b)\nRETURN a, f, b${order} LIMIT 100`;
     return line(() => run(cypher), type, name(type), note(count(total)));
   };
-  const analysis = ([key, title]) => line(async () => run(await ask({ analysis: key })), title, element("span.sentence", {}, title));
+  const analysis = ([key, title]) =>
+    line(async () => run(await ask({ analysis: key })), title, element("span.sentence", {}, title));
   const report = ([cell, published]) => {
     const node = nodes.get(cell.node);
-    return line(() => open(node), [node.name, published].filter(Boolean).join("\n"), icon("Report"), name(node.name));
+    return line(
+      () => open(node),
+      [node.name, published].filter(Boolean).join("\n"),
+      icon("Report"),
+      name(node.name),
+    );
   };
 
-  fill(place,
+  fill(
+    place,
     section("Entities", labels.map(label)),
     section("Facts", types.map(type), false),
     section("Analyses", analyses.map(analysis), false),
@@ -36,12 +44,15 @@ export function showSidebar(place, overview, { run, open }) {
 }
 
 /** The query for the first picture. */
-export function firstQuery({ types }) {
+export function firstQuery({ labels, types }) {
   const core = ["hasAssociatedMalware", "hasAssociatedCampaign", "hasTargetedField", "usesMalware"];
   const present = core.filter((name) => types.some(([type]) => type === name));
   if (present.length) {
     return `MATCH (a)-[f:${present.join("|")}]->(b)\nRETURN a, f, b ORDER BY f.reports DESC LIMIT 80`;
   }
   const some = types.slice(0, 5).map(([type]) => quoted(type));
-  return some.length ? `MATCH (a)-[f:${some.join("|")}]->(b)\nRETURN a, f, b LIMIT 80` : "";
+  if (some.length) return `MATCH (a)-[f:${some.join("|")}]->(b)\nRETURN a, f, b LIMIT 80`;
+  return labels.length
+    ? `MATCH (n:${labels.map(([label]) => quoted(label)).join("|")})\nRETURN n LIMIT 80`
+    : "";
 }
