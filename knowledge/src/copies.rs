@@ -1,12 +1,13 @@
 //! Reports whose texts are nearly the same, such as one article held as both PDF and HTML.
 //!
-//! Each text has a sketch, a MinHash of its runs of three words. Reports that are alike, directly
-//! or through others, form a group, which counts once. Every member but the one with the least hash
-//! has that hash in `copy_of`, so the groups do not depend on the order of arrival.
+//! A text has a sketch, a MinHash of its runs of three words, which is compared with every other
+//! in nanoseconds. One of a sentence or two, of which there can be millions, is instead looked up
+//! by its words. Reports that are alike, directly or through others, form a group, which counts
+//! once. Every member but the one with the least hash has that hash in `copy_of`, so the groups do
+//! not depend on the order of arrival.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
-use jiff::civil::Date;
 use quipu_engine::{Direction, Graph, Node, Transaction};
 
 use crate::Ontology;
@@ -14,7 +15,7 @@ use crate::access::{self, Access};
 use crate::claim::Fact;
 use crate::derive::Touched;
 use crate::error::{Error, Result};
-use crate::layout::{self, HAS_TEXT, REPORT, TEXT};
+use crate::layout::{self, HAS_TEXT, KEY, REPORT, TEXT};
 
 const COPY_OF: &str = "copy_of";
 const SKETCH: &str = "sketch";
@@ -26,6 +27,8 @@ const EMPTY: u8 = b'0';
 const MARKS: u64 = 64;
 /// A text with fewer distinct phrases than this is like no other.
 const FEWEST_PHRASES: usize = 8;
+/// With fewer than this, it is like only the texts that have the same phrases.
+const BRIEF: usize = 30;
 /// With fewer than this, two texts must be closer, and not show different dates.
 const SHORT: f64 = 300.0;
 /// The parts of the smaller and of the larger text that must be common to both.
@@ -36,7 +39,10 @@ const SHARES_IF_SHORT: [f64; 2] = [0.9, 0.7];
 pub(crate) fn sketch(tx: &mut Transaction, report: Node) -> Result<()> {
     let text = text_of(tx, report)?;
     let phrases = phrases(tx.get(text, "text")?.as_str().unwrap_or_default());
-    if phrases.len() >= FEWEST_PHRASES {
+    if (FEWEST_PHRASES..BRIEF).contains(&phrases.len()) {
+        let key = format!("text {:x}", phrases.iter().fold(0, mix));
+        tx.set_node_property(text, KEY, key)?;
+    } else if phrases.len() >= BRIEF {
         let mut bins = [EMPTY; BINS];
         // The least hash of a bin comes last, and so stays.
         for hash in phrases.iter().rev() {
@@ -56,22 +62,35 @@ pub(crate) fn join<'o>(
     report: Node,
     touched: &mut Touched<'o>,
 ) -> Result<bool> {
-    let mut members = BTreeSet::from([report]);
-    let mut groups = 0;
-    for other in alike(tx, report, tx.all(TEXT)?)? {
-        if !members.contains(&other) {
-            members.extend(group(tx, other)?);
-            groups += 1;
-        }
+    let own = text_of(tx, report)?;
+    let candidates = match tx.get(own, KEY)?.as_str() {
+        Some(key) => tx.find(TEXT, KEY, key)?,
+        None if tx.get(own, SKETCH)?.is_null() => Vec::new(),
+        None => tx.all(TEXT)?,
+    };
+    // One member of each group, by the group's hash.
+    let mut groups = BTreeMap::new();
+    for other in alike(tx, report, candidates)? {
+        groups.insert(original(tx, other)?, other);
     }
-    if groups > 1 {
+    let Some((&least, _)) = groups.first_key_value() else {
+        return Ok(false);
+    };
+    let mut members = BTreeSet::from([report]);
+    let (least, are_bridged) = (least.to_owned(), groups.len() > 1);
+    if are_bridged || original(tx, report)? < &*least {
+        for other in groups.into_values() {
+            members.extend(group(tx, other)?);
+        }
+        unite(tx, &members)?;
+    } else {
+        tx.set_node_property(report, COPY_OF, least)?;
+    }
+    if are_bridged {
         recount(tx, ontology, &members, touched)?;
     }
-    if groups > 0 {
-        layout::ensure_index(tx, REPORT, COPY_OF)?;
-        unite(tx, &members)?;
-    }
-    Ok(groups > 0)
+    layout::ensure_index(tx, REPORT, COPY_OF)?;
+    Ok(true)
 }
 
 /// Takes a report out of its group, which may then fall apart.
@@ -151,43 +170,56 @@ fn recount<'o>(
 }
 
 /// The other reports, of those with these texts, that are like this one.
-fn alike(graph: &Graph, report: Node, texts: Vec<Node>) -> Result<Vec<Node>> {
+fn alike(graph: &Graph, report: Node, mut texts: Vec<Node>) -> Result<Vec<Node>> {
     let own = text_of(graph, report)?;
-    let (Some(bins), Some(key)) = (
-        graph.get(own, SKETCH)?.as_str(),
-        graph.catalog().key(SKETCH),
-    ) else {
-        return Ok(Vec::new());
+    texts.retain(|&text| text != own);
+    let date = access::date(graph.get(report, "published")?);
+    let mut found = Vec::new();
+    for (text, is_short) in like_texts(graph, own, texts)? {
+        let other = graph.first_linked(text, HAS_TEXT, Direction::In)?;
+        let other = other.ok_or(Error::Malformed(TEXT))?;
+        let dates = date.zip(access::date(graph.get(other, "published")?));
+        found.extend(
+            dates
+                .is_none_or(|(a, b)| a == b || !is_short)
+                .then_some(other),
+        );
+    }
+    Ok(found)
+}
+
+/// Those of the texts whose words are close to one's own, each with whether either is short.
+fn like_texts(graph: &Graph, own: Node, texts: Vec<Node>) -> Result<Vec<(Node, bool)>> {
+    let mut found = Vec::new();
+    let sketches = graph
+        .catalog()
+        .key(SKETCH)
+        .map(|key| graph.node_column(key));
+    let Some((bins, sketches)) = graph.get(own, SKETCH)?.as_str().zip(sketches) else {
+        let key = graph.get(own, KEY)?;
+        for text in texts {
+            found.extend((graph.get(text, KEY)? == key).then_some((text, true)));
+        }
+        return Ok(found);
     };
+
     let mut resemblances = Vec::with_capacity(texts.len());
-    graph.node_column(key).for_each_text(&texts, |other| {
+    sketches.for_each_text(&texts, |other| {
         resemblances.push(other.map_or(0.0, |other| resemblance(bins, other)));
     })?;
-
-    let describe = |text: Node| -> Result<(Node, f64, Option<Date>)> {
-        let report = graph.first_linked(text, HAS_TEXT, Direction::In)?;
-        let report = report.ok_or(Error::Malformed(TEXT))?;
-        let size = graph.get(text, PHRASES)?.as_float().unwrap_or_default();
-        Ok((report, size, access::date(graph.get(report, "published")?)))
-    };
-    let (_, size, date) = describe(own)?;
-    let mut found = Vec::new();
+    let size = |text| Ok::<_, Error>(graph.get(text, PHRASES)?.as_float().unwrap_or_default());
+    let own_size = size(own)?;
     for (text, resemblance) in texts.into_iter().zip(resemblances) {
         // No lower resemblance can give the shares.
-        if text == own || resemblance < SHARES[1] / 2.0 {
-            continue;
+        if resemblance >= SHARES[1] / 2.0 {
+            let size = size(text)?;
+            let common = resemblance * (own_size + size) / (1.0 + resemblance);
+            let [smaller, larger] = [own_size.min(size), own_size.max(size)];
+            let is_short = smaller < SHORT;
+            let shares = if is_short { SHARES_IF_SHORT } else { SHARES };
+            let is_close = common >= shares[0] * smaller && common >= shares[1] * larger;
+            found.extend(is_close.then_some((text, is_short)));
         }
-        let (other, other_size, other_date) = describe(text)?;
-        let common = resemblance * (size + other_size) / (1.0 + resemblance);
-        let [smaller, larger] = [size.min(other_size), size.max(other_size)];
-        let has_shares =
-            |shares: [f64; 2]| common >= shares[0] * smaller && common >= shares[1] * larger;
-        let is_alike = if smaller < SHORT {
-            has_shares(SHARES_IF_SHORT) && date.zip(other_date).is_none_or(|(a, b)| a == b)
-        } else {
-            has_shares(SHARES)
-        };
-        found.extend(is_alike.then_some(other));
     }
     Ok(found)
 }
@@ -216,10 +248,6 @@ fn phrases(text: &str) -> Vec<u64> {
         })
     };
     let words: Vec<_> = words.filter(|word| !word.is_empty()).map(fnv).collect();
-    let mix = |hash: u64, word: &u64| {
-        let product = (hash ^ word).wrapping_mul(0x9e37_79b9_7f4a_7c15);
-        product ^ (product >> 32)
-    };
     let mut phrases: Vec<_> = words
         .windows(3)
         .map(|run| run.iter().fold(0, mix))
@@ -227,6 +255,11 @@ fn phrases(text: &str) -> Vec<u64> {
     phrases.sort_unstable();
     phrases.dedup();
     phrases
+}
+
+fn mix(hash: u64, word: &u64) -> u64 {
+    let product = (hash ^ word).wrapping_mul(0x9e37_79b9_7f4a_7c15);
+    product ^ (product >> 32)
 }
 
 fn text_of(graph: &Graph, report: Node) -> Result<Node> {

@@ -6,8 +6,8 @@ mod ontology;
 use anyhow::Result;
 use clap::Subcommand;
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
-use quipu::Database;
 use quipu::ingest::LazyTagger;
+use quipu::{Cancel, Database};
 
 use crate::model::ModelArgs;
 use crate::site::Site;
@@ -40,10 +40,15 @@ pub enum Command {
 
 impl Command {
     pub fn run(self, site: Site) -> Result<()> {
+        self.run_until(site, &Cancel::default())
+    }
+
+    /// Runs the command. `cancel` stops a reindex; the others take no time to speak of.
+    pub fn run_until(self, site: Site, cancel: &Cancel) -> Result<()> {
         match self {
             Self::Fix(command) => command.run(&site.open()?),
             Self::Forget { names } => forget(&site.open()?, &names),
-            Self::Reindex(model) => reindex(&site.open()?, &model),
+            Self::Reindex(model) => reindex(&site.open()?, &model, cancel),
             Self::Ontology(args) => args.run(&site),
         }
     }
@@ -70,13 +75,14 @@ fn forget(database: &Database, names: &[String]) -> Result<()> {
     Ok(())
 }
 
-fn reindex(database: &Database, model: &ModelArgs) -> Result<()> {
+fn reindex(database: &Database, model: &ModelArgs, cancel: &Cancel) -> Result<()> {
     let style = ProgressStyle::with_template("{wide_bar} {pos}/{len} reports, {eta} left")?;
     let bar = ProgressBar::no_length()
         .with_style(style)
         .with_finish(ProgressFinish::AndClear);
     let tagger = LazyTagger::new(|| model.load_tagger());
     let reindexed = (database.reindex(&tagger).threads(model.threads))
+        .cancel_with(cancel)
         .on_progress(move |progress| {
             bar.set_length(progress.total as u64);
             bar.set_position(progress.done as u64);

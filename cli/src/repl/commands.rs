@@ -124,11 +124,14 @@ impl Shell {
             Shared::Curate(_) if session.transaction.is_some() => {
                 bail!(":{name} commits on its own, so :commit or :rollback first")
             }
-            Shared::Curate(command) => command.run(Site {
-                path: self.site.path.clone(),
-                options: self.site.options.clone(),
-                ..self.site
-            })?,
+            Shared::Curate(command) => command.run_until(
+                Site {
+                    path: self.site.path.clone(),
+                    options: self.site.options.clone(),
+                    ..self.site
+                },
+                &session.cancel,
+            )?,
         }
         session.note_time(started);
         Ok(())

@@ -54,18 +54,20 @@ fn nearly_the_same_text_counts_once_in_any_order() {
 
 #[test]
 fn short_notices_of_different_days_are_different_reports() {
-    let database = database();
-    for (id, day) in [("a", 1), ("b", 1), ("c", 2)] {
-        let published = Some(jiff::civil::date(2024, 3, day));
-        add(
-            &database,
-            &ReportEvidence {
-                published,
-                ..article(id, 0..40)
-            },
-        );
+    for words in [12, 60] {
+        let database = database();
+        for (id, day) in [("a", 1), ("b", 1), ("c", 2)] {
+            let published = Some(jiff::civil::date(2024, 3, day));
+            add(
+                &database,
+                &ReportEvidence {
+                    published,
+                    ..article(id, 0..words)
+                },
+            );
+        }
+        assert_eq!(count(&database), 2.into());
     }
-    assert_eq!(count(&database), 2.into());
 }
 
 #[test]

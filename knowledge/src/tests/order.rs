@@ -88,6 +88,13 @@ fn edit_step() -> impl Strategy<Value = Edit> {
     ]
 }
 
+fn fix_step() -> impl Strategy<Value = Step> {
+    prop_oneof![
+        3 => (0..5u8, entity(), entity()).prop_map(|(sort, a, b)| Step::Fix(sort, a, b)),
+        1 => any::<Index>().prop_map(Step::RejectFact),
+    ]
+}
+
 fn step() -> impl Strategy<Value = Step> {
     let index = any::<Index>;
     let listed = (line(), prop::collection::vec(select(NAMES), 0..3));
@@ -103,8 +110,7 @@ fn step() -> impl Strategy<Value = Step> {
         2 => index().prop_map(Step::Remove),
         3 => (select(IMPORTS), prop::collection::vec(listed, 1..4)).prop_map(|(id, lines)| Step::Import(id, lines)),
         1 => index().prop_map(Step::Forget),
-        3 => (0..5u8, entity(), entity()).prop_map(|(sort, a, b)| Step::Fix(sort, a, b)),
-        1 => index().prop_map(Step::RejectFact),
+        4 => fix_step(),
         2 => index().prop_map(Step::Undo),
         2 => prop::collection::vec(edit_step(), 1..4).prop_map(Step::Edit),
     ]
@@ -170,6 +176,7 @@ fn take(database: &Database, number: usize, step: &Step) -> Option<()> {
     let stored =
         |index| read_report(&graph, &pick(index, &list_reports(&graph).unwrap())?).unwrap();
     let id = format!("{}", number * 7 % 23);
+    let marking = (number % 3 == 1).then_some(Tlp::Red);
     let may_fail = |outcome: Result<(), Error>| {
         let is_refusal = matches!(
             outcome,
@@ -194,6 +201,7 @@ fn take(database: &Database, number: usize, step: &Step) -> Option<()> {
                 .triples
                 .iter_mut()
                 .for_each(|statement| statement.confidence = confidence);
+            evidence.tlp = marking;
             assert!(add(database, &evidence));
         }
         Step::Copy(original, kept) => {
@@ -216,10 +224,9 @@ fn take(database: &Database, number: usize, step: &Step) -> Option<()> {
             let with_aliases = |(line, aliases): &(String, Vec<&str>)| {
                 [&[line.as_str()], &aliases[..]].concat().join("=")
             };
-            load(
-                database,
-                &import(id, &Vec::from_iter(lines.iter().map(with_aliases))),
-            );
+            let mut evidence = import(id, &Vec::from_iter(lines.iter().map(with_aliases)));
+            evidence.entities[0].tlp = marking;
+            load(database, &evidence);
         }
         Step::Forget(index) => {
             let id = pick(*index, &list_imports(&graph).unwrap())?.id;
@@ -281,6 +288,8 @@ fn from_scratch(source: &Graph) -> Database {
             let report = crate::reports::store(tx, ontology(), evidence, &mut touched).unwrap();
             tx.set_node_property(report, "source", &*evidence.source)
                 .unwrap();
+            tx.set_node_property(report, "tlp", evidence.tlp.map(Tlp::name))
+                .unwrap();
             tx.set_node_property(report, "name", &*evidence.sha256)
                 .unwrap();
         }
@@ -329,5 +338,18 @@ proptest! {
                 only(&expected, &actual)
             );
         }
+        let (view, _) = permitted(&database.snapshot().unwrap(), ontology(), Tlp::Green).unwrap();
+        prop_assert_eq!(dump_entities(&view), dump_entities(&from_scratch(&view).snapshot().unwrap()));
+    }
+
+    #[test]
+    fn undoing_a_fix_leaves_no_trace(steps in prop::collection::vec(step(), 1..12), last in fix_step()) {
+        let database = database();
+        steps.iter().enumerate().for_each(|(number, step)| _ = take(&database, number, step));
+        let corrections = || list_corrections(&database.snapshot().unwrap()).unwrap();
+        let (before, earlier) = (dump(&database), corrections().len());
+        take(&database, steps.len(), &last);
+        corrections()[earlier..].iter().for_each(|made| take_back(&database, made.id));
+        prop_assert_eq!(dump(&database), before);
     }
 }
