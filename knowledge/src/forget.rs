@@ -30,7 +30,7 @@ pub struct Forgotten {
 /// Removes reports and imports, with all that rested on them alone.
 ///
 /// Each of `names` is a source, a file that holds several, a hash, a report's or an import's name,
-/// or a file's name. A name that nothing has, or that unlike sources share, is an error.
+/// a file's name, or `attack`. A name that nothing has, or that unlike sources share, is an error.
 pub fn forget(tx: &mut Transaction, ontology: &Ontology, names: &[&str]) -> Result<Forgotten> {
     layout::prepare(tx, ontology)?;
     let mut sources = BTreeSet::new();
@@ -134,8 +134,13 @@ fn find(graph: &Graph, name: &str) -> Result<Vec<Node>> {
             }
         }
     }
+    if found.is_empty() && wanted == "attack" {
+        for import in graph.all(IMPORT)? {
+            found.extend(imports::is_attack(graph, import)?.then_some(import));
+        }
+    }
     match distinct.len() {
-        1 => Ok(found),
+        0 | 1 if !found.is_empty() => Ok(found),
         0 => Err(Error::BadCorrection(format!(
             "no report or import has the path or name {name:?}"
         ))),

@@ -345,7 +345,7 @@ fn read_ends(graph: &Graph, statement: Node) -> Result<Option<[usize; 2]>> {
     Ok(index(ENDS[0])?.zip(index(ENDS[1])?).map(Into::into))
 }
 
-fn is_attack(graph: &Graph, import: Node) -> Result<bool> {
+pub(crate) fn is_attack(graph: &Graph, import: Node) -> Result<bool> {
     Ok(graph.get(import, "attack")? == quipu_engine::ValueRef::Bool(true))
 }
 

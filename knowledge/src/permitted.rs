@@ -3,14 +3,14 @@
 use std::collections::HashSet;
 use std::sync::Arc;
 
-use quipu_engine::{Graph, Snapshot, Transaction};
+use quipu_engine::{Direction, Graph, Node, Snapshot, Transaction};
 
 use crate::access::Access;
 use crate::claim::{Claim, Identity, Topic};
 use crate::corrections::{self, Correction, Origin, Verdict};
 use crate::derive::{Resolver, Touched, derive};
 use crate::error::Result;
-use crate::layout::{IMPORT, REPORT};
+use crate::layout::{IMPORT, MENTIONS, REPORT};
 use crate::markings::strictest_in;
 use crate::{ImportEvidence, Ontology, Tlp, imports, reports};
 
@@ -40,9 +40,11 @@ pub fn permitted(
     let mut withheld = Withheld::default();
     let mut draft = Transaction::draft(graph);
     let mut touched = Touched::default();
+    let mut sources = Vec::new();
     for report in graph.all(REPORT)? {
         if graph.marking(report, "tlp")? > Some(level) {
             reports::unstore(&mut draft, ontology, report, &mut touched)?;
+            sources.push(report);
             withheld.reports += 1;
         }
     }
@@ -52,14 +54,16 @@ pub fn permitted(
             if let Some(rest) = permitted_part(imports::read(graph, import)?, level) {
                 imports::store(&mut draft, ontology, &rest, None, &mut touched)?;
             }
+            sources.push(import);
             withheld.imports += 1;
         }
     }
-    if withheld == Withheld::default() {
+    if sources.is_empty() {
         return Ok((Arc::clone(graph), withheld));
     }
     derive(&mut draft, ontology, touched)?;
     withhold_corrections(graph, &mut draft, ontology)?;
+    withhold_leftovers(graph, &mut draft, ontology, &sources)?;
 
     let (whole, rest) = (size(graph, ontology)?, size(&draft, ontology)?);
     [withheld.entities, withheld.facts] =
@@ -93,6 +97,37 @@ fn permitted_part(mut import: ImportEvidence, level: Tlp) -> Option<ImportEviden
         ends.is_some() && is_permitted(fact.tlp)
     });
     (is_permitted(import.tlp) && !import.entities.is_empty()).then_some(import)
+}
+
+/// Deletes the entities of withheld sources that nothing but an edge loaded in bulk has kept.
+fn withhold_leftovers(
+    whole: &Graph,
+    draft: &mut Transaction,
+    ontology: &Ontology,
+    sources: &[Node],
+) -> Result<()> {
+    let mut resolver = Resolver::new(ontology);
+    let mut seen = HashSet::new();
+    for &source in sources {
+        for &node in whole.linked(source, MENTIONS, Direction::Out)?.nodes() {
+            if !seen.insert(node) || draft.degree(node, MENTIONS, Direction::In)? > 0 {
+                continue;
+            }
+            let mut is_meant = false;
+            for entity in Identity::of_node(draft, ontology, node)? {
+                for key in resolver.with_relatives(draft, [entity.key(ontology)])? {
+                    is_meant |= resolver
+                        .name(draft, &key)?
+                        .entities()
+                        .any(|one| *one == entity);
+                }
+            }
+            if !is_meant {
+                draft.detach_delete_node(node)?;
+            }
+        }
+    }
+    Ok(())
 }
 
 /// Makes the draft's corrections tell nothing of what it no longer has.

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 
-use quipu_engine::{Graph, KeyId, Node, Transaction};
+use quipu_engine::{Graph, KeyId, Node, Transaction, Value};
 
 use super::properties;
 use super::resolver::{Located, Resolver};
@@ -35,8 +35,14 @@ impl Settled {
                 continue;
             }
             match tx.delete_node(node) {
+                Ok(_) => {}
                 // What still links to it was loaded in bulk, and is not ours to delete.
-                Ok(_) | Err(quipu_engine::Error::NodeHasEdges) => {}
+                Err(quipu_engine::Error::NodeHasEdges) => {
+                    let derived = tx.by_name(tx.node_properties(node)?).into_keys();
+                    for key in derived.filter(|key| key != "name") {
+                        tx.set_node_property(node, &key, Value::Null)?;
+                    }
+                }
                 Err(error) => return Err(error.into()),
             }
         }

@@ -80,7 +80,7 @@ fn an_import_resolves_the_names_that_are_there_until_it_is_forgotten() {
     let before = dump(&database);
     load(
         &database,
-        &import("attack", &[BEARS[1], "Malware:SUNBURST"]),
+        &import("attack enterprise", &[BEARS[1], "Malware:SUNBURST"]),
     );
     assert_eq!(facts(&database), [USES]);
     assert_eq!(

@@ -149,3 +149,14 @@ fn what_was_rejected_under_a_secret_name_does_not_return_under_a_public_one() {
         &with_reports(&["ThreatActor:APT29", "Malware:SUNBURST", "ThreatActor:Fox"]),
     );
 }
+
+#[test]
+fn an_edge_loaded_in_bulk_keeps_no_secret_entity_in_view() {
+    let database = with_reports(&PUBLIC);
+    add(&database, &red("r", &["Tool:Hidden"]));
+    write(&database, |tx| {
+        let [actor, tool] = ["ThreatActor:Fox", "Tool:Hidden"].map(|name| node(tx, name));
+        tx.create_edge(actor, "usesTool", tool).unwrap();
+    });
+    assert_shows_only(&database, &with_reports(&PUBLIC));
+}
