@@ -67,7 +67,7 @@ export class Graph extends EventTarget {
       this.edges.set(edge.id, { ...edge, source, target });
     }
     if (turn) this.#follows = true;
-    this.#changed(turn || this.edges.size > edgesBefore ? 0.6 : 0);
+    this.#changed(turn || this.edges.size > edgesBefore ? 0.4 : 0);
   }
 
   remove(isGone) {
