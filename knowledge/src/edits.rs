@@ -38,12 +38,7 @@ pub fn record_edits(tx: &mut Transaction, ontology: &Ontology) -> Result<()> {
     }
 
     let before = tx.before()?;
-    let mut recorder = Recorder {
-        tx,
-        before: &before,
-        ontology,
-        touched: Touched::default(),
-    };
+    let mut recorder = Recorder::new(tx, &before, ontology);
     let renamed = recorder.record_entities(nodes)?;
     recorder.record_facts(edges, renamed)?;
     let touched = recorder.touched;
@@ -59,12 +54,7 @@ pub(crate) fn adopt(
     edges: Vec<Edge>,
 ) -> Result<()> {
     let before = tx.before()?;
-    let mut recorder = Recorder {
-        tx,
-        before: &before,
-        ontology,
-        touched: Touched::default(),
-    };
+    let mut recorder = Recorder::new(tx, &before, ontology);
     let mut resolver = Resolver::new(ontology);
     let mut loaded = BTreeSet::new();
     for edge in edges {
@@ -102,7 +92,16 @@ struct Recorder<'a, 'o> {
     touched: Touched<'o>,
 }
 
-impl<'o> Recorder<'_, 'o> {
+impl<'a, 'o> Recorder<'a, 'o> {
+    fn new(tx: &'a mut Transaction, before: &'a Graph, ontology: &'o Ontology) -> Self {
+        Self {
+            tx,
+            before,
+            ontology,
+            touched: Touched::default(),
+        }
+    }
+
     /// Returns the nodes that go on under another name or label.
     fn record_entities(&mut self, nodes: BTreeSet<Node>) -> Result<Vec<Node>> {
         let ontology = self.ontology;
