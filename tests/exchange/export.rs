@@ -342,3 +342,27 @@ fn csv_of_a_graph_without_evidence_comes_back_without_any() {
         ["7-Soot"]
     );
 }
+
+#[test]
+fn a_report_shows_no_path_and_no_query() {
+    let source = database();
+    let titled = ReportEvidence {
+        title: Some(r"C:\Users\ada\draft.doc".into()),
+        ..report("/home/ada/a.pdf", "Moth", "Ember")
+    };
+    source.add_report(&titled).unwrap();
+    source
+        .add_report(&report("https://a.example/post?key=ada", "Moth", "Soot"))
+        .unwrap();
+    for format in [Format::Stix, Format::Turtle] {
+        let text = exported(&source, format);
+        assert_has(&text, "\"draft.doc\"");
+        assert_has(&text, "\"https://a.example/post\"");
+        assert!(
+            !["ada\\", "ada/", "key="]
+                .iter()
+                .any(|part| text.contains(part)),
+            "{text}"
+        );
+    }
+}

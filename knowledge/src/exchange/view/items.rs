@@ -301,15 +301,19 @@ impl View<'_> {
             _ => None,
         };
         // A PDF's title is often the path of the file that it was made from.
-        let name = text("name")?;
+        let (name, source) = (text("title")?, text("source")?);
         let is_path = name.starts_with('/')
             || name.contains(":\\")
             || name.contains("\\\\")
             || name.contains("file://");
         Ok(Report {
-            name: if is_path { file_name(name) } else { name },
+            name: match name {
+                "" => file_name(source),
+                path if is_path => file_name(path),
+                title => title,
+            },
             sha256: text("sha256")?,
-            url: public_url(text("source")?),
+            url: public_url(source),
             published: access::date(graph.get(node, "published")?),
             ingested,
             tlp: self.tlp_of_node(node)?,
