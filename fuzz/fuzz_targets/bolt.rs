@@ -3,7 +3,7 @@
 
 #![no_main]
 
-#[allow(dead_code)]
+#[allow(unused)]
 #[path = "../../cli/src/serve/bolt/message/mod.rs"]
 mod message;
 
