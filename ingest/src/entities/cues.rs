@@ -83,7 +83,7 @@ pub(super) fn operations(tokens: &[Token<'_>]) -> impl Iterator<Item = Found> {
 }
 
 /// The capitalised words that `tokens` opens with.
-fn proper_words<'a, 'text>(tokens: &'a [Token<'text>]) -> &'a [Token<'text>] {
+pub(super) fn proper_words<'a, 'text>(tokens: &'a [Token<'text>]) -> &'a [Token<'text>] {
     let is_proper = |token: &&Token<'_>| {
         token.mention.is_none()
             && token.text.contains(char::is_uppercase)

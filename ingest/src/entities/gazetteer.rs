@@ -250,7 +250,8 @@ fn as_technique(
     let has_capitals = text[range.clone()] == **title;
     let is_firm = is_act && is_special && (has_capitals || !is_heading(text, sentence))
         || is_called(text, &range, "technique");
-    (!is_in_identifier(text, &range) && (is_firm || has_capitals)).then(|| Found {
+    let is_possible = has_capitals && (is_special || lexicon::is_product(title));
+    (!is_in_identifier(text, &range) && (is_firm || is_possible)).then(|| Found {
         tentative: !is_firm,
         ..Found::new(range, Label::Technique, id, BY_CATALOGUE)
     })

@@ -7,6 +7,7 @@ mod names;
 mod observables;
 mod spelling;
 mod terms;
+mod victims;
 
 use std::collections::BTreeMap;
 use std::ops::Range;
@@ -205,6 +206,17 @@ pub fn find_mentions(
             claims.claim(title);
         }
     }
+    for sentence in sentences.iter().filter(|sentence| sentence.is_prose) {
+        if claims
+            .0
+            .range(sentence.range.clone())
+            .any(|(_, found)| found.label.is_named())
+        {
+            for victim in victims::named(text, &claims.tokens(text, sentence)) {
+                claims.claim(victim);
+            }
+        }
+    }
     terms::claim(text, sentences, others, &mut claims);
 
     let named = claims.0.into_values().filter(|found| {
@@ -216,9 +228,13 @@ pub fn find_mentions(
     mentions
 }
 
+/// Whether a character goes on with a word. Those of East Asian scripts, which have no spaces, do not.
+fn in_word(c: char) -> bool {
+    c.is_alphanumeric() && c < '\u{2e80}' || c == '_'
+}
+
 /// Whether `text[range]` is not part of a longer word.
 fn stands_alone(text: &str, range: &Range<usize>) -> bool {
-    let in_word = |c: char| c.is_alphanumeric() || c == '_';
     !text[..range.start].ends_with(in_word) && !text[range.end..].starts_with(in_word)
 }
 

@@ -7,7 +7,7 @@ use std::sync::LazyLock;
 use quipu_knowledge::vocabulary::{self, Refanged};
 use regex::Regex;
 
-use super::{Claims, Found, Label, stands_alone};
+use super::{Claims, Found, Label, in_word, stands_alone};
 use crate::text::pattern;
 
 /// Top-level domains that no file or identifier ends in.
@@ -183,7 +183,8 @@ fn identifiers(text: &str) -> Vec<Match> {
     let ends_there = |(range, _, _): &Match| {
         let mut after = text[range.end..].chars();
         after.next().is_none_or(|next| {
-            !next.is_alphanumeric()
+            !in_word(next)
+                || next == '_'
                 || next.is_uppercase() && after.next().is_some_and(char::is_lowercase)
         })
     };
@@ -231,12 +232,14 @@ fn ipv4(text: &str) -> Vec<Match> {
 
 fn domains(text: &str, is_defanged: impl Fn(&Range<usize>) -> bool) -> Vec<Match> {
     static CANDIDATE: LazyLock<Regex> = LazyLock::new(|| {
-        pattern(
-            r"[a-zA-Z0-9][a-zA-Z0-9_-]*(?:\.[a-zA-Z0-9_][a-zA-Z0-9_-]*)*\.(?:xn--[a-z0-9-]+|[a-zA-Z][a-zA-Z0-9]+)",
-        )
+        // With accented, Greek and Cyrillic letters, lest a look-alike's tail be taken for a name.
+        let letter = "a-zA-Z0-9À-ÖØ-öø-ԯ";
+        pattern(&format!(
+            r"[{letter}][{letter}_-]*(?:\.[{letter}_][{letter}_-]*)*\.(?:xn--[a-z0-9-]+|[a-zA-Z][a-zA-Z0-9]+)",
+        ))
     });
     let domains = CANDIDATE.find_iter(text).filter_map(|found| {
-        let name = found.as_str().to_ascii_lowercase();
+        let name = found.as_str().to_lowercase();
         let is_domain = stands_alone(text, &found.range())
             && is_host(&name)
             && (is_defanged(&found.range()) || reads_as_domain(text, found.range()));

@@ -6,7 +6,7 @@ use quipu_knowledge::{fold_name, vocabulary};
 use rustc_hash::FxHashMap;
 
 use super::cues::is_designator;
-use super::{Found, Label};
+use super::{Found, Label, in_word};
 use crate::text::lexicon::{self, Class};
 
 const LONGEST_NAME: usize = 60;
@@ -15,7 +15,6 @@ const BEYOND_DOUBT: f32 = 0.9;
 
 /// Fits a proposed name to whole words, or refuses one that names nothing.
 pub(super) fn tidy(text: &str, mut found: Found) -> Option<Found> {
-    let in_word = |c: char| c.is_alphanumeric() || c == '_';
     let reach = text.floor_char_boundary(found.range.start.saturating_sub(LONGEST_NAME));
     let start = reach
         + text[reach..found.range.start]

@@ -37,7 +37,10 @@ pub fn governor(
 ) -> Option<usize> {
     let mut distance = 0;
     for (index, token) in reading.before(object) {
-        if token.has(verbs) && !is_adjective(reading, index) {
+        let goes_after = verbs.has(Class::TARGET)
+            && token.is("after")
+            && reading.is(index.wrapping_sub(1), "go goes going gone went");
+        if goes_after || token.has(verbs) && !is_adjective(reading, index) {
             return (!reading.is(index + 1, "by")).then_some(index);
         }
         distance += usize::from(is_plain(token));
@@ -93,6 +96,9 @@ pub fn agents(reading: &Reading<'_>, verb: usize) -> Option<Vec<(usize, Referent
             let has_actor = agents
                 .iter()
                 .any(|(_, other)| other.label == Label::ThreatActor);
+            if agents.is_empty() && ends_earlier_clause(reading, index) {
+                continue;
+            }
             if reading.is_compared(index) {
                 if agents.is_empty() && index + 3 > verb {
                     return None;
@@ -120,12 +126,14 @@ pub fn agents(reading: &Reading<'_>, verb: usize) -> Option<Vec<(usize, Referent
                 .after(index)
                 .find(|(_, next)| !next.is_auxiliary() && !next.is("it they"))
                 .is_some_and(|(next, _)| next == verb);
-        let is_other_subject =
-            token.has(Class::REPORTER) && !token.is("our your") && !is_aside(reading, index)
-                || token.has(Class::ACTOR)
-                    && reading.before(index).take(3).any(|(_, word)| {
-                        word.is("other another many several multiple various different")
-                    });
+        let is_other_subject = token.has(Class::REPORTER)
+            && !token.is("our your")
+            && token.text != "Defender"
+            && !is_aside(reading, index)
+            || token.has(Class::ACTOR)
+                && reading.before(index).take(3).any(|(_, word)| {
+                    word.is("other another many several multiple various different")
+                });
         distance += usize::from(is_plain(token));
         if is_other_subject && agents.is_empty() {
             return None;
@@ -138,6 +146,31 @@ pub fn agents(reading: &Reading<'_>, verb: usize) -> Option<Vec<(usize, Referent
         }
     }
     Some(agents)
+}
+
+/// Whether the name at `index` is the Y of "X hit Y and then ran" or "X, a part of Y, ran".
+fn ends_earlier_clause(reading: &Reading<'_>, index: usize) -> bool {
+    const DEEDS: Class = Class::USE.or(Class::TARGET).or(Class::EXPLOIT);
+    let mut after = reading
+        .after(index)
+        .filter(|(_, token)| !token.is_auxiliary());
+    let goes_on = after.next().is_some_and(|(_, link)| link.is("and ,"))
+        && after
+            .next()
+            .is_some_and(|(_, verb)| verb.has(DEEDS) && !verb.text.ends_with("ing"));
+    let mut before = reading.before(index).take(12);
+    let is_governed = before
+        .clone()
+        .take(3)
+        .any(|(_, word)| word.has(DEEDS) || word.is("of to 's ’s"));
+    goes_on
+        && is_governed
+        && before.any(|(at, _)| {
+            reading.label(at) == reading.label(index)
+                && !reading.is_compared(at)
+                && !reading.tokens[at + 1].separates()
+                || at == 0 && reading.label(at) == reading.label(index) && reading.is(1, ",")
+        })
 }
 
 /// Whether a reporter only puts a word in: "X, which we believe is …".

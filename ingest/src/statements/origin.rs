@@ -66,7 +66,7 @@ fn named_at(reading: &Reading<'_>, noun: usize) -> Option<Referent> {
         let token = &reading.tokens[index];
         token.has(Class::ACTOR | Class::NAMING)
             || token.is_auxiliary()
-            || token.is(", as to we that which the such like (")
+            || token.is(", as to we that which the such like from (")
     };
     let name = (noun..reading.tokens.len())
         .take(8)
@@ -111,6 +111,7 @@ fn cue_before(reading: &Reading<'_>, index: usize) -> Option<usize> {
                 || word.is("operates operate operating operated")
                     && (preposition.text == "from" || reading.is(cue + 1, "out"))
         }
+        "for" => word.is("work works working worked"),
         "by" => word.has(Class::ORIGIN),
         "to" | "with" => word.has(Class::ATTRIBUTE | Class::ORIGIN),
         _ => false,
@@ -123,7 +124,9 @@ fn cue_before(reading: &Reading<'_>, index: usize) -> Option<usize> {
 fn subject_of(reading: &Reading<'_>, index: usize) -> Option<Referent> {
     for (at, token) in reading.before(index).take(14) {
         if let Some(referent) = reading.referents[at] {
+            // "The attacks came from" is said of servers and addresses.
             if matches!(referent.label, Label::ThreatActor | Label::Campaign)
+                && !token.is("attack attacks activity")
                 && !reading.is_compared(at)
             {
                 return Some(referent);

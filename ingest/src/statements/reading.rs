@@ -150,8 +150,13 @@ impl<'a> Reading<'a> {
     /// Whether the name at `index` is only held up for comparison: "unlike X", "similar to X",
     /// "X-like".
     pub fn is_compared(&self, index: usize) -> bool {
+        // In "Unlike X and Y, Z relies on", the comma ends the list.
+        let acts = self.after(index).next().is_some_and(|(_, verb)| {
+            verb.is_auxiliary() || verb.has(Class::USE | Class::TARGET | Class::EXPLOIT)
+        });
         let mut before = self.before(index).take(8).take_while(|(at, token)| {
-            !token.is(",") || self.label(at.wrapping_sub(1)) == self.label(index) && *at > 3
+            !token.is(",")
+                || !acts && self.label(at.wrapping_sub(1)) == self.label(index) && *at > 3
         });
         let is_the_same = self.is(index.wrapping_sub(1), "as")
             && self

@@ -143,7 +143,17 @@ impl<'a> Topic<'a> {
 
     /// Adds the facts that no one sentence states.
     pub fn imply(&self, readings: &[Reading<'_>], facts: &mut Facts<'_>) {
-        for reading in readings {
+        // A table's row may say "without" or "not" of the technique itself.
+        let is_denial = |reading: &Reading<'_>| {
+            let is_sentence = reading.is(reading.tokens.len().wrapping_sub(1), ".")
+                && reading.label(0) != Some(Label::Technique);
+            is_sentence
+                && reading
+                    .tokens
+                    .iter()
+                    .any(|token| token.is("not never n't n’t"))
+        };
+        for reading in readings.iter().filter(|reading| !is_denial(reading)) {
             let mut user = reading
                 .named()
                 .map(|(_, named)| named)

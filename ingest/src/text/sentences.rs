@@ -8,6 +8,10 @@ use super::lines::Width;
 /// Text with no full stop in sight is divided at a space past this many bytes.
 const LONGEST_SENTENCE: usize = 2_000;
 
+/// The most words in an item of a list that completes a sentence, and the most such items.
+const LONGEST_ITEM: usize = 4;
+const MOST_ITEMS: usize = 40;
+
 /// A sentence, or any other line of a report.
 #[derive(Clone, Debug)]
 pub struct Sentence {
@@ -36,13 +40,24 @@ pub fn split(text: &str, whole: &[Range<usize>]) -> Vec<Sentence> {
         while whole.next_if(|range| range.end <= at).is_some() {}
         let is_inside = whole.peek().is_some_and(|range| range.start < at);
         let rest = text.get(at + 1..).unwrap_or_default();
+        let line = &text[line_start..at];
+        let next = if byte == b'\n' {
+            rest.lines().next().unwrap_or_default()
+        } else {
+            ""
+        };
+        // An indicator that fills a line or a cell goes on with a sentence only if that needs it.
+        let opens_row = byte == b'\n'
+            && whole.peek().is_some_and(|range| {
+                let after = &text[range.end..];
+                range.start == at + 1 && (after.is_empty() || after.starts_with(['\r', '\n', '\t']))
+            })
+            && !line
+                .split_whitespace()
+                .next_back()
+                .is_some_and(|last| lexicon::classes(last).has(Class::FUNCTION));
         let ends_line = byte == b'\x0c'
-            || byte == b'\n'
-                && !is_inside
-                && !width.wraps(
-                    &text[line_start..at],
-                    rest.lines().next().unwrap_or_default(),
-                );
+            || byte == b'\n' && !is_inside && (opens_row || !width.wraps(line, next));
         if ends_line
             || !is_inside
                 && (at - start > LONGEST_SENTENCE || ends_sentence(&text[start..at], rest))
@@ -57,14 +72,60 @@ pub fn split(text: &str, whole: &[Range<usize>]) -> Vec<Sentence> {
                     is_prose: is_prose(sentence),
                 });
             }
-            (start, starts_line) = (at, ends_line);
+            (start, starts_line) = (at, ends_line || byte == b'\n');
         }
         if matches!(byte, b'\n' | b'\x0c') {
             line_start = at + 1;
             page = page.map(|page| page + u32::from(byte == b'\x0c'));
         }
     }
-    sentences
+    join_lists(text, sentences)
+}
+
+/// Makes one sentence of "X used these tools:" and the short lines that complete it.
+fn join_lists(text: &str, sentences: Vec<Sentence>) -> Vec<Sentence> {
+    const DEEDS: Class = Class::USE
+        .or(Class::TARGET)
+        .or(Class::VICTIM)
+        .or(Class::ARSENAL);
+    let written = |sentence: &Sentence| &text[sentence.range.clone()];
+    let bullet = |sentence: &Sentence| {
+        written(sentence)
+            .chars()
+            .next()
+            .filter(|c| !c.is_alphanumeric())
+    };
+    let mut joined = Vec::with_capacity(sentences.len());
+    let mut rest = &sentences[..];
+    while let [first, following @ ..] = rest {
+        let leads_in = first.is_prose
+            && written(first).strip_suffix(':').is_some_and(|lead| {
+                let mut words = lead.split_whitespace();
+                words.clone().count() > 2 && words.any(|word| lexicon::classes(word).has(DEEDS))
+            });
+        let is_item = |item: &&Sentence| {
+            let words = written(item).trim_end_matches(['.', ',', ';']);
+            leads_in
+                && item.is_line
+                && item.page == first.page
+                && bullet(item) == bullet(&following[0])
+                && words.split_whitespace().count() <= LONGEST_ITEM
+                && !words.contains([':', '\t', '.', '/', '\\', '[', '='])
+                && words.len() < 32
+        };
+        let items = following
+            .iter()
+            .take(MOST_ITEMS)
+            .take_while(is_item)
+            .count();
+        let items = if items > 1 { items } else { 0 };
+        joined.push(Sentence {
+            range: first.range.start..rest[items].range.end,
+            ..first.clone()
+        });
+        rest = &following[items..];
+    }
+    joined
 }
 
 fn ends_sentence(before: &str, after: &str) -> bool {

@@ -41,7 +41,7 @@ impl Token<'_> {
 
     /// Whether it parts the items of a list.
     pub fn separates(&self) -> bool {
-        self.is(", and or / &")
+        self.is(", and or / & \n")
     }
 
     /// Whether it is the ending of a possessive.
@@ -103,12 +103,19 @@ fn push_words<'a>(text: &'a str, range: Range<usize>, tokens: &mut Vec<Token<'a>
             None => first.len_utf8(),
         };
         let word = &rest[..length];
-        if !first.is_whitespace()
-            && !matches!(
-                word,
-                "\"" | "'" | "“" | "”" | "‘" | "’" | "*" | "`" | "-" | "\u{2011}"
-            )
-            || word == "-" && text[..start].ends_with(' ')
+        // After a colon that ends a line, each line is an item of a list.
+        let parts_items = first == '\n'
+            && (tokens.last().is_some_and(|last| last.is(":"))
+                || tokens.iter().rev().take(8).any(|token| token.is("\n")));
+        let is_bullet = tokens.last().is_some_and(|last| last.is("\n")) && !first.is_alphanumeric();
+        if parts_items
+            || !is_bullet
+                && (!first.is_whitespace()
+                    && !matches!(
+                        word,
+                        "\"" | "'" | "“" | "”" | "‘" | "’" | "*" | "`" | "-" | "\u{2011}"
+                    )
+                    || word == "-" && text[..start].ends_with(' '))
         {
             tokens.push(Token {
                 text: word,

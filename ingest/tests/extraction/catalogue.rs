@@ -85,7 +85,7 @@ fn an_everyday_word_counts_only_where_its_context_says_so() {
 #[test]
 fn a_title_finds_its_technique_and_needs_wording_to_state_a_fact() {
     let found = read(
-        "Zorvex uses process injection and a proxy, and collects email addresses. \
+        "Zorvex uses process injection and a Proxy, and collects email addresses. \
          We teach staff to spot a spearphishing link.",
         &[],
     );

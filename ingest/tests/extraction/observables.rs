@@ -117,3 +117,20 @@ fn ids_get_their_standard_spelling() {
         &["Vulnerability CVE-2018-8174", "Technique T1547.001"],
     );
 }
+
+#[test]
+fn other_scripts_neither_hide_an_indicator_nor_cut_it() {
+    let found = |text| crate::mentions(&crate::evidence(text));
+    assert_eq!(
+        found("利用CVE-2020-0601漏洞连接bad[.]cn和203.0.113.9端口"),
+        [
+            "Vulnerability CVE-2020-0601",
+            "Domain bad.cn",
+            "IPv4 203.0.113.9"
+        ]
+    );
+    assert_eq!(
+        found("It calls Pаy-é-x[.]net daily."),
+        ["Domain pаy-é-x.net"]
+    );
+}

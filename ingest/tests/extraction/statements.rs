@@ -218,3 +218,106 @@ fn kinship_politics_and_versions_state_nothing() {
         states(text, &[]);
     }
 }
+
+#[test]
+fn a_list_of_lines_completes_its_sentence() {
+    for bullet in ["- ", "• ", ""] {
+        states(
+            &format!(
+                "Red Kite has run the following:\n{bullet}Nettle\n{bullet}Dusk\n\
+                 Blue Fox struck these countries:\n{bullet}Peru\n{bullet}Chile"
+            ),
+            &[
+                "Red Kite hasAssociatedMalware Nettle",
+                "Red Kite hasAssociatedMalware Dusk",
+                "Blue Fox targetsLocation Peru",
+                "Blue Fox targetsLocation Chile",
+            ],
+        );
+    }
+}
+
+#[test]
+fn a_heading_does_not_run_on_into_its_indicators() {
+    states(
+        "The Red Kite group is an old one, and Red Kite is known to all of us.\nIndicators\nbad[.]net\n203.0.113[.]9",
+        &[
+            "bad.net indicates Red Kite",
+            "203.0.113.9 indicates Red Kite",
+        ],
+    );
+}
+
+#[test]
+fn a_second_verb_keeps_the_first_subject() {
+    for text in [
+        "Red Kite hacked Blue Fox and then installed Nettle.",
+        "Red Kite, an arm of Blue Fox, installed Nettle.",
+        "Unlike Blue Fox and others, Red Kite relies on Nettle.",
+    ] {
+        states(text, &["Red Kite hasAssociatedMalware Nettle"]);
+    }
+    states(
+        "Nettle is mailed out and spread by Red Kite and was later dropped by Dusk.",
+        &[
+            "Red Kite hasAssociatedMalware Nettle",
+            "Dusk delivers Nettle",
+        ],
+    );
+}
+
+#[test]
+fn respectively_pairs_two_lists() {
+    states(
+        "Red Kite and Blue Fox struck Peru and Chile, respectively.",
+        &[
+            "Red Kite targetsLocation Peru",
+            "Blue Fox targetsLocation Chile",
+        ],
+    );
+}
+
+#[test]
+fn what_is_ruled_out_taken_back_or_acted_out_is_no_fact() {
+    for text in [
+        "Red Kite has never tried T1486.",
+        "Analysts ruled out that Red Kite ran Nettle.",
+        "Nettle was once attributed to Red Kite, which proved wrong.",
+        "The testers simulated Red Kite using Pliers.",
+    ] {
+        states(text, &[]);
+    }
+}
+
+#[test]
+fn victims_are_found_by_name_and_as_recipients() {
+    states(
+        "Red Kite breached Initech and Dutch Skyways in May.",
+        &[
+            "Red Kite hasTargetedField Initech",
+            "Red Kite hasTargetedField Dutch Skyways",
+        ],
+    );
+    states(
+        "Globex Studios was attacked by Red Kite with Nettle.",
+        &[
+            "Red Kite hasTargetedField Globex Studios",
+            "Red Kite hasAssociatedMalware Nettle",
+        ],
+    );
+    states(
+        "Red Kite went after hospitals.",
+        &["Red Kite hasTargetedField healthcare"],
+    );
+    states(
+        "Red Kite sent Nettle to hospitals.",
+        &[
+            "Red Kite hasAssociatedMalware Nettle",
+            "Red Kite hasTargetedField healthcare",
+        ],
+    );
+    states(
+        "Red Kite works for the Cuban government.",
+        &["Red Kite originatesFrom Cuba"],
+    );
+}

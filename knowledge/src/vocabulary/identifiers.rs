@@ -40,7 +40,7 @@ fn host(spelling: &str) -> Option<(&'static str, String)> {
         Ok(IpAddr::V6(address)) => Some(("IPv6", address.to_string())),
         Err(_) => {
             let domain = spelling.strip_suffix('.').unwrap_or(spelling);
-            is_domain(domain).then(|| ("Domain", domain.to_ascii_lowercase()))
+            is_domain(domain).then(|| ("Domain", domain.to_lowercase()))
         }
     }
 }

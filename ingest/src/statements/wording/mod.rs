@@ -52,9 +52,12 @@ pub fn aliases(reading: &mut Reading<'_>, facts: &mut Facts<'_>) {
 
 /// Records what the sentence says is used, attacked, exploited or conducted.
 pub fn relations(reading: &Reading<'_>, focus: &Focus<'_>, facts: &mut Facts<'_>) {
-    // A question states nothing, and nor does the title in a citation.
-
-    if reading.is_citation() || reading.is(reading.tokens.len().wrapping_sub(1), "?") {
+    // A question states nothing, and nor does the title in a citation, or a claim taken back.
+    let says = |words| reading.tokens.iter().any(|token| token.is(words));
+    if reading.is_citation()
+        || reading.is(reading.tokens.len().wrapping_sub(1), "?")
+        || says("wrong mistaken erroneous disproved retracted debunked")
+    {
         return;
     }
     let hedge = if reading
@@ -87,6 +90,11 @@ pub fn relations(reading: &Reading<'_>, focus: &Focus<'_>, facts: &mut Facts<'_>
             Label::Target | Label::Location => (Link::Targets, rules.attackers()),
             _ => continue,
         };
+        let subjects = if says("respectively") {
+            rules.paired(subjects)
+        } else {
+            subjects
+        };
         for (subject, strength) in subjects {
             let is_delivery = subject.label == Label::Malware && object.label.is_named();
             let doubt = hedge * if is_delivery { DELIVERY } else { 1.0 };
@@ -112,6 +120,26 @@ struct Rules<'a> {
 }
 
 impl Rules<'_> {
+    /// The subject whose place in its list is the object's: "X and Y ran A and B, respectively".
+    fn paired(&self, mut subjects: Subjects) -> Subjects {
+        let Self { reading, index, .. } = *self;
+        let alike = reading
+            .named()
+            .filter(|(_, named)| Some(named.label) == reading.label(index));
+        let objects: Vec<_> = alike.map(|(at, _)| at).collect();
+        subjects.retain(|(subject, _)| subject.certainty == 1.0);
+        subjects.sort_by_key(|(subject, _)| subject.mention);
+        subjects.dedup_by_key(|(subject, _)| subject.mention);
+        if subjects.len() > 1 {
+            let place = objects
+                .iter()
+                .position(|&at| at == index)
+                .filter(|_| objects.len() == subjects.len());
+            return place.map(|place| subjects[place]).into_iter().collect();
+        }
+        subjects
+    }
+
     /// The entities after a participle: "used by X", "attributed to X", "deployed during C".
     fn passive_agents(&self, verb: usize) -> Vec<(usize, Referent)> {
         let reading = self.reading;

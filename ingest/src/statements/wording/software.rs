@@ -6,6 +6,7 @@ use crate::entities::Label;
 use crate::statements::grammar::{
     agents, following_verb, governor, is_passive, is_subject, owner, relative_subject,
 };
+use crate::statements::reading::Referent;
 use crate::text::lexicon::Class;
 
 impl Rules<'_> {
@@ -25,6 +26,7 @@ impl Rules<'_> {
         );
 
         subjects.extend(with_strength(self.attributed_to(), STATED));
+        subjects.extend(with_strength(self.passive_wielder(), STATED));
 
         let verb = governor(
             reading,
@@ -76,10 +78,23 @@ impl Rules<'_> {
                     .filter(|subject| subject.label != Label::Malware)
                     .map(|subject| (subject, STATED)),
             );
-            let mut found = self.passive_agents(verb);
-            let can_deliver =
-                |at| reading.has(verb, Class::DELIVER) && !reading.has(at, Class::ACTOR);
-            found.retain(|&(at, agent)| agent.label != Label::Malware || can_deliver(at));
+            let able_agents = |verb: usize| {
+                let can_deliver =
+                    move |at| reading.has(verb, Class::DELIVER) && !reading.has(at, Class::ACTOR);
+                let agents = self.passive_agents(verb).into_iter();
+                agents.filter(move |&(at, agent)| agent.label != Label::Malware || can_deliver(at))
+            };
+            let mut found: Vec<_> = able_agents(verb).collect();
+            // "Y is sent by X and has been dropped by Z"
+            if let Some(&(last, _)) = found.last().filter(|(last, _)| reading.is(last + 1, "and")) {
+                let mut next = reading
+                    .after(last + 1)
+                    .filter(|(_, token)| !token.is_auxiliary());
+                let second = next
+                    .next()
+                    .filter(|(at, token)| token.has(Class::USE) && reading.is(at + 1, "by"));
+                found.extend(second.into_iter().flat_map(|(at, _)| able_agents(at)));
+            }
             if reading.has(verb, Class::ARSENAL) {
                 found.extend(
                     owner(reading, verb)
@@ -104,6 +119,20 @@ impl Rules<'_> {
             ));
         }
         subjects
+    }
+
+    /// The actor in "banks were attacked by X with Y".
+    fn passive_wielder(&self) -> Option<(usize, Referent)> {
+        let reading = self.reading;
+        let mut before = reading
+            .before(self.index)
+            .filter(|(_, token)| !token.is("the a its their"));
+        let ((_, with), (actor, _), (by, _)) = (before.next()?, before.next()?, before.next()?);
+        let is_attack = with.is("with")
+            && reading.is(by, "by")
+            && reading.has(by.wrapping_sub(1), Class::TARGET);
+        let referent = reading.referents[actor].filter(|actor| actor.label == Label::ThreatActor);
+        Some((actor, referent?)).filter(|_| is_attack && !self.is_denied())
     }
 
     /// Who practises a technique that is given by its title.

@@ -70,17 +70,22 @@ impl Rules<'_> {
         self.or_understood(found)
     }
 
-    /// The verb in "installed Y at hospitals", which needs no verb of attack.
+    /// The verb in "installed Y at hospitals" or "sent Y to banks", which needs no verb of attack.
     fn deployment(&self) -> Option<usize> {
         let reading = self.reading;
-        let (at, _) = reading
+        let (at, link) = reading
             .before(self.index)
             .take(4)
-            .find(|(_, token)| token.is("at"))?;
+            .find(|(_, token)| token.is("at to"))?;
         let verb = governor(reading, at, Class::USE, Class::DEFENCE)?;
-        (verb..at)
-            .any(|index| reading.label(index) == Some(Label::Malware))
-            .then_some(verb)
+        let is_to_victims = reading.is(
+            verb,
+            "deliver delivers delivered send sends sent distribute distributes distributed",
+        ) && (at..=self.index).any(|at| {
+            reading.label(at) == Some(Label::Target) || reading.has(at, Class::ORGANISATION)
+        });
+        let has_malware = (verb..at).any(|index| reading.label(index) == Some(Label::Malware));
+        (has_malware && (link.is("at") || is_to_victims)).then_some(verb)
     }
 
     /// Refuses an actor's homeland, a language, and a word that describes something else.
