@@ -1,6 +1,7 @@
 //! Reading reports: into a database with [`Ingest`] and [`Watch`], or into evidence alone with
 //! [`Extraction`].
 
+mod contents;
 mod extraction;
 mod lazy;
 mod watch;
@@ -18,10 +19,11 @@ use quipu_ingest::{Gatherer, Halt, Input, Ledger, Pipeline, list_inputs};
 pub use quipu_ingest::{MarkedSentence, marked_sentences};
 use quipu_knowledge::Tlp;
 
+use self::contents::Contents;
 pub use self::extraction::{Extracted, Extraction};
 pub use self::lazy::LazyTagger;
 pub use self::watch::{Round, Watch};
-use self::writer::{Contents, Writer};
+use self::writer::Writer;
 use crate::{Cancel, Database, Error, Result, Stored};
 
 /// How long a report waits for others to share its commit.

@@ -1,64 +1,13 @@
-//! The database's side of an ingest: what it holds already, and the storing of what is new.
+//! Stores the documents of an ingest, and keeps its tally.
 
 use std::collections::HashSet;
-use std::sync::Arc;
 
-use quipu_engine::{self as engine, Graph};
-use quipu_ingest::{Collection, Event, Gazetteer, Holdings, Outcome, Place, Role, Warning};
-use quipu_knowledge::{self as knowledge, Arrival, Catalogue, Ontology, ReportEvidence, Tlp};
+use quipu_ingest::{Collection, Event, Holdings, Outcome, Place, Role, Warning};
+use quipu_knowledge::{self as knowledge, Arrival, ReportEvidence, Tlp};
 
-use super::{Failure, Ingested, Progress};
-use crate::{Database, Result, Stored};
-
-/// What a database holds.
-pub(super) struct Contents<'a> {
-    database: &'a Database,
-    ontology: Arc<Ontology>,
-    /// The graph as the run found it. A report that the run removes from one place and then meets
-    /// in another, as when lines move, is taken from here and need not be extracted again.
-    before: engine::Snapshot,
-    keeps_forgotten_out: bool,
-}
-
-impl<'a> Contents<'a> {
-    pub fn of(database: &'a Database, keeps_forgotten_out: bool) -> Result<Self> {
-        let before = database.0.store.snapshot()?;
-        Ok(Self {
-            database,
-            ontology: database.ontology_for_reports(&before)?,
-            before,
-            keeps_forgotten_out,
-        })
-    }
-
-    pub fn gazetteer(&self) -> Result<Gazetteer, knowledge::Error> {
-        Ok(Gazetteer::new(&Catalogue::read(
-            &self.before,
-            &self.ontology,
-        )?))
-    }
-
-    /// A fault of the store means extracting in vain, and then shows when the report is written.
-    fn now(&self, holds: impl FnOnce(&Graph) -> Result<bool, knowledge::Error>) -> bool {
-        let graph = self.database.0.store.snapshot();
-        graph.is_ok_and(|graph| holds(&graph).unwrap_or(false))
-    }
-}
-
-impl Holdings for Contents<'_> {
-    fn has(&self, sha256: &str) -> bool {
-        knowledge::has_report(&self.before, sha256).unwrap_or(false)
-    }
-
-    fn has_source(&self, source: &str) -> bool {
-        self.now(|graph| Ok(!knowledge::reports_from(graph, source)?.is_empty()))
-    }
-
-    fn refuses(&self, source: Option<&str>, sha256: Option<&str>) -> bool {
-        self.keeps_forgotten_out
-            && self.now(|graph| knowledge::is_forgotten(graph, source.unwrap_or_default(), sha256))
-    }
-}
+use super::contents::Contents;
+use super::{Failure, Ingested, Progress, WebError};
+use crate::{Result, Stored};
 
 /// A document that is to be stored.
 struct Entry {
@@ -137,6 +86,11 @@ impl<'a> Writer<'a> {
                 continue;
             }
             self.meet(place, &source);
+            if self.contents.is_wall(&source, &sha256, evidence.as_ref())? {
+                let cause = WebError::Wall.into();
+                pending.push(Pending::Failure(place, Failure { source, cause }));
+                continue;
+            }
             pending.push(Pending::Entry(Box::new(Entry {
                 place,
                 source,

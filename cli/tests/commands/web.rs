@@ -215,6 +215,32 @@ fn a_feed_marks_a_page_that_is_known_and_cannot_rewrite_it() {
 }
 
 #[test]
+fn a_login_page_does_not_replace_a_report() {
+    let (scratch, server) = (Scratch::new(), Server::start());
+    let login = "<html><body><h1>Sign in</h1><p>Your session at a.example.com is over.</p></body>";
+    let login = server.serve("/login", [ok(login)]);
+    let url = server.serve("/a", [page(1001), redirect("/login")]);
+    scratch.fetch(&["ingest", &url], 0);
+    // The second time, the graph knows that page.
+    for _ in 0..2 {
+        assert_has(
+            &scratch.fetch(&["ingest", &url, &login], 1).stderr,
+            "earlier report stays",
+        );
+        assert_eq!(scratch.alerts(), ["1001"]);
+    }
+}
+
+#[test]
+fn the_name_of_a_download_can_mark_it() {
+    let (scratch, server) = (Scratch::new(), Server::start());
+    let named = "Content-Disposition: attachment; filename*=UTF-8''TLP%20RED%20notes.txt\r\n";
+    let url = server.serve("/download", [reply("200 OK", named, sentence(1001))]);
+    scratch.fetch(&["ingest", &url], 0);
+    assert_eq!(scratch.rows("MATCH (r:Report) RETURN r.tlp"), ["RED"]);
+}
+
+#[test]
 fn entries_with_one_link_do_not_replace_each_other() {
     let (scratch, server) = (Scratch::new(), Server::start());
     let entries = [("/", &*sentence(1001)), ("/", &*sentence(1002))];
@@ -292,7 +318,7 @@ fn robots_txt_the_rate_and_retry_after_are_obeyed() {
     let busy = reply("429 Too Many Requests", "Retry-After: 1\r\n", "");
     let busy = server.serve("/busy", [busy, page(1002)]);
     let run = scratch.fetch(&["ingest", "--delay", "100ms", &busy, &detour], 1);
-    assert_has(&run.stderr, "robots.txt forbids it");
+    assert_has(&run.stderr, &format!("forbids {}/closed", server.origin));
     let log = server.take_log();
     let pauses: Vec<_> = log.windows(2).map(|pair| pair[1].1 - pair[0].1).collect();
     let least = [100, 1_000, 100].map(Duration::from_millis);
@@ -330,6 +356,19 @@ fn each_failure_is_named_and_stops_nothing() {
         (
             server.serve("/feed", [ok("<rss version='2.0'><channel><item></rss>")]),
             "is damaged",
+        ),
+        (
+            server.serve("/part", [reply("206 Part", "", sentence(1003))]),
+            "206 Partial Content",
+        ),
+        (
+            server.serve(
+                "/stub",
+                [ok(
+                    "<html><meta http-equiv=refresh content='0; URL=/good'>Moved",
+                )],
+            ),
+            "forwards",
         ),
         (server.serve("/good", [page(1001)]), ""),
         (

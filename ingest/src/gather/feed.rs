@@ -1,5 +1,6 @@
 //! Reads the entries of an RSS or Atom feed.
 
+use std::borrow::Cow;
 use std::collections::{HashMap, HashSet};
 use std::sync::LazyLock;
 
@@ -9,7 +10,7 @@ use jiff::civil::Date;
 use jiff::tz::Offset;
 use quick_xml::events::Event;
 use quipu_knowledge::Tlp;
-use regex::bytes::Regex;
+use regex::bytes::{Captures, Regex};
 use sha2::{Digest, Sha256};
 
 use crate::failure::contain;
@@ -50,11 +51,16 @@ pub(super) fn is_feed(bytes: &[u8]) -> bool {
 
 pub(super) fn entries(bytes: &[u8]) -> Result<Vec<Entry>, Cause> {
     Cause::check(bytes.len(), TEXT_BYTES, "bytes of text")?;
+    let bytes = &*escape_ampersands(bytes);
     check_depth(bytes)?;
     // The parser's own ids for entries that have none are random.
     let parser = feed_rs::parser::Builder::new().id_generator(|_, _, _| String::new());
     let feed = contain(|| parser.build().parse(bytes).map_err(Cause::damaged))?;
-    let tlp = marking(feed.title.iter().map(|title| &*title.content));
+    let texts = [&feed.title, &feed.description, &feed.rights]
+        .into_iter()
+        .flatten();
+    let categories = feed.categories.iter().map(|category| &*category.term);
+    let tlp = marking(texts.map(|text| &*text.content).chain(categories));
     let entries = feed.entries.into_iter();
     let mut entries: Vec<_> = entries.map(|entry| Entry::new(entry, tlp)).collect();
 
@@ -71,6 +77,17 @@ pub(super) fn entries(bytes: &[u8]) -> Result<Vec<Entry>, Cause> {
         }
     }
     Ok(entries)
+}
+
+/// Publishers write `AT&T`, which is no XML.
+fn escape_ampersands(bytes: &[u8]) -> Cow<'_, [u8]> {
+    static AMPERSAND: LazyLock<Regex> = LazyLock::new(|| {
+        Regex::new(r"(?s-u)<!\[CDATA\[.*?(?:\]\]>|$)|&(?:#?\w+;)?").expect("a valid pattern")
+    });
+    AMPERSAND.replace_all(bytes, |found: &Captures| match &found[0] {
+        b"&" => b"&amp;".to_vec(),
+        other => other.to_vec(),
+    })
 }
 
 /// The feed parser recurses, and would overflow its stack.
@@ -120,8 +137,9 @@ impl Entry {
             markup(summary.content, is_markup)
         });
         let categories = entry.categories.iter().map(|category| &*category.term);
-        let tlp =
-            marking(categories.chain(title.as_deref()).chain(summary.as_deref())).max(feed_tlp);
+        let rights = entry.rights.map(|rights| rights.content);
+        let texts = [&title, &summary, &content, &rights].into_iter().flatten();
+        let tlp = marking(texts.map(String::as_str).chain(categories)).max(feed_tlp);
         let body = summary.into_iter().chain(content).max_by_key(String::len);
         let body = body.filter(|body| !body.trim().is_empty());
 
@@ -164,8 +182,10 @@ impl Entry {
     }
 }
 
-fn marking<'a>(texts: impl Iterator<Item = &'a str>) -> Option<Tlp> {
-    Document::from_text(texts.collect::<Vec<_>>().join("\n")).tlp
+/// The strictest marking in any of some texts.
+pub(super) fn marking<'a>(texts: impl Iterator<Item = &'a str>) -> Option<Tlp> {
+    let of = |text: &str| Document::from_text(text.to_owned()).tlp;
+    texts.filter_map(of).max()
 }
 
 fn plain_title(title: &Text) -> String {
@@ -228,6 +248,22 @@ mod tests {
         assert_eq!(entry.published, Some(jiff::civil::date(2024, 3, 5)));
         assert_eq!(entry.tlp, Some(Tlp::Amber));
         assert!(entry.page.unwrap().contains("Run &lt;script&gt; now."));
+    }
+
+    #[test]
+    fn a_bare_ampersand_is_text_and_a_marking_counts_wherever_it_stands() {
+        let feed = "<rss version='2.0' xmlns:content='http://purl.org/rss/1.0/modules/content/'>\
+            <channel><copyright>TLP:GREEN</copyright>\
+            <item><title>AT&T &amp; co</title><link>/a?b=1&c=2</link></item>\
+            <item><content:encoded><![CDATA[<p>TLP:RED</p> a & b]]></content:encoded></item>\
+            </channel></rss>";
+        let [first, second] = &entries(feed.as_bytes()).unwrap()[..] else {
+            panic!("not two entries")
+        };
+        assert_eq!(first.title.as_deref(), Some("AT&T & co"));
+        assert_eq!(first.link.as_deref(), Some("/a?b=1&c=2"));
+        assert!(second.page.as_ref().unwrap().contains(" a & b"));
+        assert_eq!([first.tlp, second.tlp], [Some(Tlp::Green), Some(Tlp::Red)]);
     }
 
     #[test]

@@ -1,14 +1,21 @@
 //! Reads a URL: a page or file, or a feed and the articles that it lists.
 
 use std::ops::ControlFlow::{self, Continue};
+use std::sync::LazyLock;
 use std::sync::atomic::Ordering::Relaxed;
+
+use regex::Regex;
 
 use super::feed::{self, Entry};
 use super::{Found, Origin, Visit};
 use crate::ledger::{Held, Record};
 use crate::pipeline::{Content, Hints};
+use crate::text::pattern;
 use crate::web::{Client, Fetched, Target, Validators, WebError};
 use crate::{Cause, Contents, Outcome, Role, Warning};
+
+/// A page that forwards, and is longer than this, may have something to say as well.
+const FORWARDER_BYTES: usize = 2_000;
 
 impl Visit<'_> {
     pub(super) fn url(self, source: &str, url: &str, client: &mut Client) -> ControlFlow<()> {
@@ -47,17 +54,24 @@ impl Visit<'_> {
     }
 
     fn page(self, source: &str, fetched: Fetched, hints: Hints) -> Found {
+        if is_forwarder(&fetched.bytes) {
+            let failed = self.fail(source.to_owned(), WebError::Forwarder);
+            return failed.map_continue(|()| None);
+        }
+        let mut names = fetched.names();
+        let marking = feed::marking(names.iter().map(String::as_str)).max(self.marking);
         let origin = Origin {
             source,
             is_lasting: true,
             hints: Hints {
-                name: Some(fetched.path().to_owned()),
+                name: names.pop(),
                 content_type: fetched.content_type,
                 ..hints
             },
         };
         let contents = Contents::of_bytes(source.to_owned(), fetched.bytes);
-        let (found, validators) = (self.contents(contents, &origin)?, fetched.validators);
+        let found = Self { marking, ..self }.contents(contents, &origin)?;
+        let validators = fetched.validators;
         Continue(found.map(|record| Record {
             validators,
             ..record
@@ -78,6 +92,9 @@ impl Visit<'_> {
                 ..self
             };
             let target = entry.link.as_ref().map(|link| feed.link(link));
+            let is_feed =
+                |target: &Result<Target, _>| target.as_ref().is_ok_and(|to| to.shown() == source);
+            let target = target.filter(|target| !is_feed(target));
             let name = match &target {
                 Some(Ok(target)) => target.shown(),
                 _ => format!("{source}#{}", entry.id),
@@ -148,6 +165,10 @@ impl Visit<'_> {
                 self.replay(source, &earlier)?;
                 Continue(Some(earlier))
             }
+            // A feed is no article, and feeds that link to each other would never end.
+            Some(Ok(Some(fetched))) if feed::is_feed(&fetched.bytes) => {
+                self.own_text(source, entry, Some(WebError::Feed))
+            }
             Some(Ok(Some(fetched))) => self.page(source, fetched, entry.hints()),
         }
     }
@@ -173,4 +194,10 @@ impl Visit<'_> {
         let is_held = |content: Content| self.holdings.has(&content.sha256());
         self.holdings.has_source(source) && !entry.content(None).is_some_and(is_held)
     }
+}
+
+fn is_forwarder(page: &[u8]) -> bool {
+    static REFRESH: LazyLock<Regex> =
+        LazyLock::new(|| pattern(r#"(?i)<meta\b[^>]*\bcontent=["']?\d+\s*;\s*url="#));
+    page.len() < FORWARDER_BYTES && REFRESH.is_match(&String::from_utf8_lossy(page))
 }

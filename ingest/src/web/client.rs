@@ -2,9 +2,12 @@
 
 use std::collections::HashMap;
 use std::io::Read;
+use std::sync::LazyLock;
 use std::time::{Duration, Instant};
 
 use jiff::Timestamp;
+use percent_encoding::percent_decode_str;
+use regex::Regex;
 use reqwest::StatusCode;
 use reqwest::blocking::Response;
 use reqwest::header::{self, HeaderMap, HeaderName};
@@ -18,6 +21,7 @@ use super::connection::{Connections, explain_read};
 use super::{WebError, WebOptions, credentials, shown};
 use crate::limits::SOURCE_BYTES;
 use crate::pipeline::STOP_POLL;
+use crate::text::pattern;
 use crate::{Cause, Failure};
 
 const ATTEMPTS: u32 = 3;
@@ -48,6 +52,8 @@ pub struct Fetched {
     /// What to send next time.
     pub validators: Validators,
     pub(crate) content_type: Option<String>,
+    /// The name that the server suggests saving it under.
+    attachment: Option<String>,
     /// Where the redirects ended.
     url: Url,
     /// That of a link from here.
@@ -60,9 +66,16 @@ impl Fetched {
         hex::encode(Sha256::digest(&self.bytes))
     }
 
-    /// The path at which the redirects ended.
-    pub(crate) fn path(&self) -> &str {
-        self.url.path()
+    /// The names of the file: the end of its last URL, and then the server's own.
+    pub(crate) fn names(&self) -> Vec<String> {
+        let names = self
+            .url
+            .path()
+            .rsplit('/')
+            .take(1)
+            .chain(self.attachment.as_deref());
+        let decode = |name| percent_decode_str(name).decode_utf8_lossy().into_owned();
+        names.map(decode).collect()
     }
 
     /// Where a link in this answer leads.
@@ -223,7 +236,9 @@ impl Client {
             self.pause(&target.url, self.delay(&target.url));
         }
         match &self.rules[&origin].robot {
-            Ok(Some(robot)) if !robot.allowed(target.url.as_str()) => Err(WebError::Robots),
+            Ok(Some(robot)) if !robot.allowed(target.url.as_str()) => {
+                Err(WebError::Robots(target.shown()))
+            }
             Ok(_) => Ok(()),
             Err(error) => Err(error.clone()),
         }
@@ -279,7 +294,8 @@ impl Client {
             let value = response.headers().get(name)?;
             Some(String::from_utf8_lossy(value.as_bytes()).into_owned())
         };
-        if !status.is_success() {
+        // Other successes, such as a part or a promise, are not the document.
+        if !matches!(status.as_u16(), 200 | 203) {
             if let Some(pause) = text(header::RETRY_AFTER).and_then(|value| retry_after(&value)) {
                 self.pause(&target.url, pause);
             }
@@ -294,6 +310,7 @@ impl Client {
                 etag: text(header::ETAG),
                 modified: text(header::LAST_MODIFIED),
             },
+            attachment: text(header::CONTENT_DISPOSITION).and_then(|value| attachment(&value)),
             content_type: text(header::CONTENT_TYPE),
             bytes: self.read(&mut response, purpose, stop)?,
             url: target.url.clone(),
@@ -354,6 +371,13 @@ impl Client {
             std::thread::sleep(left.min(STOP_POLL));
         }
     }
+}
+
+/// The file's name in a `Content-Disposition`.
+fn attachment(disposition: &str) -> Option<String> {
+    static NAME: LazyLock<Regex> =
+        LazyLock::new(|| pattern(r#"(?i)filename(?:\*=[^']*'[^']*'|="?)([^";]+)"#));
+    Some(NAME.captures(disposition)?[1].to_owned())
 }
 
 /// The pause that a `Retry-After` asks for, in seconds or until a date.

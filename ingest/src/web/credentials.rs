@@ -1,12 +1,16 @@
 //! Keeps the credentials in a URL to the server that they are meant for.
 
+use std::sync::LazyLock;
+
+use regex::{Captures, Regex};
 use sha2::{Digest, Sha256};
 use url::Url;
 
 use super::WebError;
+use crate::text::pattern;
 
-/// A query parameter whose name has one of these holds something that a person chose.
-const PASSWORDS: [&str; 4] = ["pass", "pwd", "secret", "credential"];
+/// A parameter whose name has one of these holds a secret that says nothing of the document.
+const PASSWORDS: [&str; 6] = ["pass", "pwd", "secret", "credential", "sessid", "sessionid"];
 /// One with one of these holds a credential, or something that also says which document is meant.
 const TOKENS: [&str; 10] = [
     "key", "token", "auth", "sig", "session", "jwt", "code", "bearer", "access", "hmac",
@@ -45,7 +49,7 @@ fn requestable(parsed: Result<Url, url::ParseError>) -> Result<Url, WebError> {
     }
 }
 
-/// The URL as it may be stored or printed: with no user name or password, and no value for a query
+/// The URL as it may be stored or printed: with no user name or password, and no value for a
 /// parameter whose name suggests a credential.
 ///
 /// A token gives way to four bytes of its hash, so that two documents that differ only in it do not
@@ -65,30 +69,31 @@ pub fn shown(url: &str) -> String {
     let _ = url.set_username("");
     let _ = url.set_password(None);
     let (query, fragment) = (url.query().map(redact), url.fragment().map(redact));
+    let segments: Vec<_> = url.path().split('/').map(redact).collect();
+    url.set_path(&segments.join("/"));
     url.set_query(query.as_deref());
     url.set_fragment(fragment.as_deref());
     url.into()
 }
 
+/// Hides the credentials among parameters, which `&` or `;` parts.
 fn redact(parameters: &str) -> String {
-    let redact = |parameter: &str| {
-        let (name, value) = parameter.split_once('=')?;
+    static PARAMETER: LazyLock<Regex> = LazyLock::new(|| pattern("([^&;=/]*)=([^&;]*)"));
+    let redact = |parameter: &Captures| {
+        let (whole, [name, value]) = parameter.extract();
         let words = HARMLESS
             .iter()
             .fold(name.to_lowercase(), |name, word| name.replace(word, " "));
         let has = |word: &&str| words.contains(word);
         if PASSWORDS.iter().any(has) {
-            return Some(format!("{name}=hidden"));
+            format!("{name}=hidden")
+        } else if TOKENS.iter().any(has) {
+            format!("{name}=hidden-{}", hex::encode(&Sha256::digest(value)[..4]))
+        } else {
+            whole.to_owned()
         }
-        let hash = || hex::encode(&Sha256::digest(value)[..4]);
-        TOKENS
-            .iter()
-            .any(has)
-            .then(|| format!("{name}=hidden-{}", hash()))
     };
-    let parameters = parameters.split('&');
-    let redacted = parameters.map(|parameter| redact(parameter).unwrap_or(parameter.to_owned()));
-    redacted.collect::<Vec<_>>().join("&")
+    PARAMETER.replace_all(parameters, redact).into_owned()
 }
 
 #[cfg(test)]
@@ -104,6 +109,7 @@ mod tests {
             "https://a.test/feed?password=hunter2#access_token=hunter2",
             "https://ann:hunter2/x@a.test/feed?token=hunter2",
             "https://ann:12#hunter2@a.test/feed",
+            "https://a.test/feed;jsessionid=hunter2/a?page=2;token=hunter2",
             "ftp://ann:hunter2@a.test/feed",
         ] {
             let shown = shown(url);

@@ -38,7 +38,7 @@ impl Default for WebOptions {
     }
 }
 
-/// Why a URL was not fetched. No variant holds credentials.
+/// Why a URL gave no document. No variant holds credentials.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[non_exhaustive]
 pub enum WebError {
@@ -46,22 +46,22 @@ pub enum WebError {
     #[error("is no valid URL: {0}")]
     BadUrl(String),
     /// It has this scheme, such as `file`.
-    #[error("was not requested: it leads to `{0}:`, and only http and https are fetched")]
+    #[error("cannot be fetched: it leads to `{0}:`, and only http and https are fetched")]
     Scheme(String),
     /// A link or redirect leads to this host, which is in a private network.
-    #[error("was not requested: a link or redirect may not lead to the private address {0}")]
+    #[error("cannot be fetched: a link or redirect may not lead to the private address {0}")]
     Private(String),
     /// A link or redirect leads through a proxy to this name, whose address is unknown here.
     #[error(
-        "was not requested: only the proxy can resolve {0}, which may be a private address \
+        "cannot be fetched: only the proxy can resolve {0}, which may be a private address \
          (see --trust-proxy)"
     )]
     Unverifiable(String),
-    /// The site's robots.txt forbids it.
-    #[error("was not requested: the site's robots.txt forbids it")]
-    Robots,
+    /// The site's robots.txt forbids this URL, which is the one named or where it redirects to.
+    #[error("cannot be fetched: robots.txt forbids {0}")]
+    Robots(String),
     /// The site's robots.txt fails with this status, which RFC 9309 counts as a ban.
-    #[error("was not requested: the site answers {0} for its robots.txt")]
+    #[error("cannot be fetched: the site answers {0} for its robots.txt")]
     RobotsUnavailable(u16),
     /// The server's `Retry-After` asks for a pause of this many seconds.
     #[error("cannot be fetched: the server asks for no requests in the next {0} seconds")]
@@ -84,6 +84,18 @@ pub enum WebError {
     /// The connection broke before the answer was whole.
     #[error("cannot be fetched: the answer broke off: {0}")]
     Broken(String),
+    /// It holds nothing but an order to go elsewhere, which is a page's word and is not followed.
+    #[error("is no report, but a page that forwards to another")]
+    Forwarder,
+    /// It is a feed, where an entry's article was expected.
+    #[error("is no article, but another feed")]
+    Feed,
+    /// It gave a report before, and now what looks like a page to log in, a check or an error.
+    #[error(
+        "now gives a short page that states nothing (a login or an error?); its earlier report \
+         stays, until `forget`"
+    )]
+    Wall,
     /// The caller stopped the request.
     #[error("was not fetched: cancelled")]
     Cancelled,
@@ -94,7 +106,8 @@ impl WebError {
     pub(crate) fn is_final(&self) -> bool {
         match self {
             Self::Status(status) => matches!(status, 400 | 405 | 410 | 451),
-            Self::BadUrl(_) | Self::Scheme(_) | Self::Private(_) | Self::TooLarge(_) => true,
+            Self::BadUrl(_) | Self::Scheme(_) | Self::Private(_) => true,
+            Self::TooLarge(_) | Self::Feed => true,
             _ => false,
         }
     }
