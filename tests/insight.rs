@@ -1,6 +1,6 @@
 //! The analyst's questions, on small graphs whose answers are worked out by hand.
 
-use quipu::exchange::Sources;
+use quipu::exchange::{Format, Sources};
 use quipu::insight::{
     BlocklistOptions, Filter, Holdout, Kind, Method, NameError, Period, ReportOptions, SourceKind,
     read_values,
@@ -137,15 +137,17 @@ fn a_name_is_found_however_it_is_written() {
 fn an_alias_that_an_actor_shares_with_its_malware_most_likely_means_the_actor() {
     let graph = graph_of(
         "CREATE (:Malware {name: 'MothKit', aliases: ['Ash Moth']}), (:Malware {name: 'Ember'}),
-            (:ThreatActor {name: 'Cinder', aliases: ['ASH MOTH', 'Ash Moth', 'cinder', 'Smoke']}),
+            (:ThreatActor {name: 'Cinder', aliases: ['ASH MOTH', 'Ash Moth', 'cinder', 'Smoke', 'MothKit']}),
             (:ThreatActor {name: 'Ember', aliases: ['Smoke']})",
     );
     let (actor, others) = graph.likeliest_named("ash moth").unwrap();
     assert_eq!((&*actor.name, &*others[0].name), ("Cinder", "MothKit"));
     assert_eq!(
         graph.profile(&actor).unwrap().aliases,
-        ["Ash Moth", "Smoke"]
+        ["Ash Moth", "MothKit", "Smoke"]
     );
+    assert_eq!(graph.likeliest_named("MothKit").unwrap().1, [actor]);
+    assert_eq!(graph.lookup(["mothkit"]).unwrap().len(), 2);
     for name in ["Ember", "Smoke"] {
         assert!(matches!(
             graph.likeliest_named(name),
@@ -263,6 +265,87 @@ fn a_blocklist_is_corroborated_and_spares_private_addresses() {
         ["evil.example", "once.example"]
     );
     assert!(values(1, since("2023-01-01")).is_empty());
+}
+
+/// Imports a STIX bundle in which one indicator, with further properties, indicates EmberLock.
+fn import_indicator(
+    database: &Database,
+    [bundle, indicator]: [u8; 2],
+    value: &str,
+    more: serde_json::Value,
+) {
+    let id = |kind: &str, number: u8| format!("{kind}--00000000-0000-4000-8000-{number:012}");
+    let mut object = json!({
+        "type": "indicator", "id": id("indicator", indicator), "pattern": format!("[domain-name:value = '{value}']"),
+    });
+    object
+        .as_object_mut()
+        .unwrap()
+        .extend(more.as_object().unwrap().clone());
+    let objects = json!([
+        object,
+        {"type": "malware", "id": id("malware", bundle), "name": "EmberLock"},
+        {"type": "relationship", "id": id("relationship", bundle), "relationship_type": "indicates",
+         "source_ref": id("indicator", indicator), "target_ref": id("malware", bundle)},
+    ]);
+    let text =
+        json!({"type": "bundle", "id": id("bundle", bundle), "objects": objects}).to_string();
+    let sources = Sources::from_bytes(&format!("{bundle}.json"), text.as_bytes());
+    database.import(sources.unwrap()).unwrap();
+}
+
+fn blocked(database: &Database) -> Vec<String> {
+    let list = database.snapshot().unwrap().blocklist(&Default::default());
+    list.unwrap()
+        .indicators
+        .into_iter()
+        .map(|one| one.value)
+        .collect()
+}
+
+#[test]
+fn an_echo_corroborates_nothing() {
+    let database = archive();
+    import_indicator(&database, [1, 1], "feed.example", json!({}));
+    import_indicator(&database, [2, 1], "feed.example", json!({}));
+    let folder = tempfile::tempdir().unwrap();
+    let own = folder.path().join("own.json");
+    database.export(Format::Stix).to_path(&own).unwrap();
+    database
+        .import(Sources::from_paths(&[own]).unwrap())
+        .unwrap();
+    assert_eq!(blocked(&database), ["evil.example"]);
+
+    import_indicator(&database, [3, 3], "feed.example", json!({}));
+    import_indicator(&database, [4, 4], "once.example", json!({}));
+    assert_eq!(
+        blocked(&database),
+        ["evil.example", "once.example", "feed.example"]
+    );
+}
+
+#[test]
+fn the_marking_of_one_imported_object_is_in_every_answer_about_it() {
+    let database = Options::new().in_memory().unwrap();
+    let red = json!({"object_marking_refs": ["marking-definition--5e57c739-391a-4eb3-b6be-7d15ca92d5ed"]});
+    import_indicator(&database, [1, 1], "red.example", red);
+    let graph = database.snapshot().unwrap();
+    let [value, malware] =
+        ["red.example", "EmberLock"].map(|name| graph.entity_named(name, None).unwrap());
+    let options = BlocklistOptions {
+        min_sources: 1,
+        ..Default::default()
+    };
+    let markings = [
+        graph.blocklist(&options).unwrap().indicators[0].tlp,
+        graph.why(&malware, &value).unwrap()[0].sources[0]
+            .source
+            .tlp,
+        graph.lookup(["red.example"]).unwrap()[0].sources[0].tlp,
+        graph.sightings(&value).unwrap()[0].source.tlp,
+        graph.profile(&malware).unwrap().tlp,
+    ];
+    assert_eq!(markings, [Some(Tlp::Red); 5]);
 }
 
 #[test]

@@ -1,12 +1,14 @@
 //! The indicators that enough sources have called malicious, recently enough.
 
+use std::collections::{BTreeMap, BTreeSet};
 use std::net::IpAddr;
 
 use quipu_engine::{Direction, Node};
 use serde::Serialize;
 
+use super::evidence::Claim;
 use super::reader::{INDICATES, OBSERVABLES, Reader};
-use super::{Date, Entity, Filter};
+use super::{Date, Entity, Filter, Support};
 use crate::knowledge::Tlp;
 use crate::{Result, Snapshot};
 
@@ -17,7 +19,7 @@ pub struct BlocklistOptions<'a> {
     pub labels: Vec<&'a str>,
     /// The one entity that they must indicate, if not any.
     pub about: Option<Entity>,
-    /// Which `indicates` facts count.
+    /// Which `indicates` facts count. Unless it sets a confidence, doubtful ones do not.
     pub filter: Filter,
     /// How many reports and imports must state those; 2 by default.
     pub min_sources: usize,
@@ -58,7 +60,7 @@ pub struct Indicator {
     pub label: String,
     /// The names of what it indicates.
     pub indicates: Vec<String>,
-    /// How many reports and imports say so.
+    /// How many reports and imports say so, apart from those that repeat another.
     pub sources: usize,
     /// The latest day on which one did.
     pub last_seen: Option<Date>,
@@ -76,6 +78,11 @@ impl Snapshot {
             .as_ref()
             .map(|entity| reader.node_of(entity))
             .transpose()?;
+        let least = options
+            .filter
+            .min_confidence
+            .unwrap_or(Support::DOUBTFUL_BELOW);
+        let is_sure = |confidence: Option<f64>| confidence.is_none_or(|one| one >= least);
         let mut list = Blocklist::default();
         for node in reader.labelled(&options.labels)? {
             let (mut indicated, mut last_seen, mut has_fact) = (Vec::new(), None, false);
@@ -84,7 +91,7 @@ impl Snapshot {
                 let support = reader.support(edge)?;
                 let is_wanted = about.is_none_or(|about| about == other);
                 has_fact |= is_wanted;
-                if is_wanted && options.filter.admits(&support) {
+                if is_wanted && options.filter.admits(&support) && is_sure(support.confidence) {
                     indicated.push(other);
                     is_analysts_own |= support.reports == 0 && support.imports.is_empty();
                     last_seen = last_seen.max(support.last_seen);
@@ -94,7 +101,15 @@ impl Snapshot {
                 list.filtered_out += u64::from(has_fact);
                 continue;
             }
-            let (value, (sources, tlp)) = (reader.name(node)?, reader.backing(node, &indicated)?);
+            let (mut claims, mut tlp) = (Vec::new(), None);
+            for claim in reader.claims_of(node, Direction::Out, INDICATES)? {
+                if indicated.contains(&claim.other) {
+                    tlp = tlp.max(reader.marking_of(&claim)?);
+                    let confidence = reader.get(claim.statement, "confidence")?.as_float();
+                    claims.extend(is_sure(confidence).then_some(claim));
+                }
+            }
+            let (value, sources) = (reader.name(node)?, reader.independent(&claims)?);
             if value.parse().is_ok_and(is_private) {
                 list.private += 1;
             } else if sources < options.min_sources && !is_analysts_own {
@@ -118,19 +133,48 @@ impl Snapshot {
 }
 
 impl Reader<'_> {
-    /// How many sources say that an observable indicates any of some entities, and their marking.
-    fn backing(&self, node: Node, indicated: &[Node]) -> Result<(usize, Option<Tlp>)> {
-        let mut claims = self.claims_of(node, Direction::Out, INDICATES)?;
-        claims.retain(|claim| indicated.contains(&claim.other));
-        let mut tlp = None;
-        for node in claims
-            .iter()
-            .flat_map(|claim| [claim.statement, claim.report])
-        {
-            tlp = tlp.max(self.marking(node)?);
+    /// How many sources make some claims on their own account. An import that only repeats another
+    /// source's sentences or objects does not, nor one that gives no means to tell.
+    fn independent(&self, claims: &[Claim]) -> Result<usize> {
+        let (mut reports, mut imports) = (Vec::new(), BTreeMap::<Node, Vec<_>>::new());
+        let mut seen = BTreeSet::new();
+        for claim in claims {
+            let marks = self.marks_of(claim)?;
+            if self.is(claim.report, "Report")? {
+                reports.push(claim.report);
+                seen.extend(marks);
+            } else {
+                imports.entry(claim.report).or_default().push(marks);
+            }
         }
-        let sources = self.without_copies(claims.iter().map(|claim| claim.report))?;
-        Ok((sources.len(), tlp))
+        let mut count = self.without_copies(reports)?.len();
+        for (import, claims) in imports {
+            // A MISP event is an account of its own, whether or not its attributes have ids.
+            let is_event = self.get(import, "format")?.as_str() == Some("MISP event");
+            let is_new = |marks: &Vec<String>| {
+                (is_event || !marks.is_empty()) && !marks.iter().any(|mark| seen.contains(mark))
+            };
+            count += usize::from(claims.iter().any(is_new));
+            seen.extend(claims.into_iter().flatten());
+        }
+        Ok(count.max(usize::from(!claims.is_empty())))
+    }
+
+    /// What tells a claim from another's: its words, its id, and its indicator's id.
+    fn marks_of(&self, claim: &Claim) -> Result<Vec<String>> {
+        let listing = self.listing(claim, "from")?;
+        let id = listing
+            .map(|listing| self.text(listing, "id"))
+            .transpose()?;
+        // A STIX observable's id follows from its value, so every vendor has the same.
+        let id = id
+            .flatten()
+            .filter(|id| id.starts_with("indicator--") || !id.contains("--"));
+        let own = [
+            self.text(claim.statement, "sentence")?,
+            self.text(claim.statement, "id")?,
+        ];
+        Ok(own.into_iter().chain([id]).flatten().collect())
     }
 }
 

@@ -63,7 +63,10 @@ impl Snapshot {
             let value = value.as_ref();
             let (label, name) = resolver.split_label(value);
             let form = identify(name);
-            let nodes = resolver.resolve_identified(name, form.as_ref(), label)?;
+            let mut nodes = resolver.resolve_identified(name, form.as_ref(), label)?;
+            if !nodes.is_empty() && form.is_none() && label.is_none() {
+                nodes.extend(resolver.also_called(name, &nodes)?);
+            }
             if nodes.is_empty() {
                 let (label, name) = form.unzip();
                 answers.push(Lookup {

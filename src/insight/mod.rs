@@ -14,6 +14,7 @@
 
 mod blocklist;
 mod complete;
+mod evidence;
 mod filter;
 mod html;
 mod lookup;
@@ -82,6 +83,11 @@ pub struct Support {
     pub first_seen: Option<Date>,
     /// The latest.
     pub last_seen: Option<Date>,
+}
+
+impl Support {
+    /// The confidence below which a fact is more likely wrong than right.
+    pub const DOUBTFUL_BELOW: f64 = 0.5;
 }
 
 /// Where something was said.

@@ -6,7 +6,7 @@ use std::hash::BuildHasher;
 use quipu_engine::{KeyId, Node, NodeId};
 use quipu_knowledge::vocabulary::identify;
 use quipu_knowledge::{find_entities, fold_name};
-use rustc_hash::FxBuildHasher;
+use rustc_hash::{FxBuildHasher, FxHashMap};
 
 use super::reader::{ACTOR, Reader};
 use super::{Entity, Match};
@@ -105,16 +105,20 @@ impl Snapshot {
     }
 
     /// As [`entity_named`](Self::entity_named), but an alias that one actor shares only with
-    /// entities of other labels means the actor, as `Cozy Bear` does. Those others come second.
+    /// entities of other labels means the actor, as `Cozy Bear` does. With it come the entities of
+    /// other labels that have the name as an alias.
     pub fn likeliest_named(&self, name: &str) -> Result<(Entity, Vec<Entity>)> {
         let meanings = self.entities_named(name, None)?;
         let is_alias = |entity: &Entity| fold_name(&entity.name) != fold_name(name);
-        let (actors, others): (Vec<_>, Vec<_>) =
-            meanings.into_iter().partition(|one| one.label == ACTOR);
-        match &actors[..] {
-            [actor] if is_alias(actor) => Ok((actor.clone(), others)),
-            _ => Ok((self.entity_named(name, None)?, Vec::new())),
-        }
+        let actors: Vec<_> = meanings.iter().filter(|one| one.label == ACTOR).collect();
+        let entity = match actors[..] {
+            [actor] if is_alias(actor) => actor.clone(),
+            _ => self.entity_named(name, None)?,
+        };
+        let reader = Reader::new(self)?;
+        let others = Resolver::new(&reader).also_called(name, &[reader.node_of(&entity)?])?;
+        let others = others.into_iter().map(|node| reader.entity(node));
+        Ok((entity, others.collect::<Result<_>>()?))
     }
 
     /// The entities that a name means, of which there is at least one: the error for a miss
@@ -158,12 +162,15 @@ pub(super) struct Resolver<'a> {
     /// Each costs a pass over the names, and is made only for one that the stored indexes lack.
     folded: Index,
     dotted: Index,
+    /// The entities by their folded aliases, made on first use.
+    aliases: OnceCell<FxHashMap<String, Vec<Node>>>,
 }
 
 impl<'a> Resolver<'a> {
     pub fn new(reader: &'a Reader<'a>) -> Self {
         Self {
             reader,
+            aliases: OnceCell::new(),
             folded: Index::by(|spelling| Some(fold_name(spelling))),
             dotted: Index::by(|spelling| spelling.contains('.').then(|| spelling.to_lowercase())),
         }
@@ -186,6 +193,28 @@ impl<'a> Resolver<'a> {
 
     pub fn resolve(&self, name: &str, label: Option<&str>) -> Result<Vec<Node>> {
         self.resolve_identified(name, identify(name).as_ref(), label)
+    }
+
+    /// The entities of other labels than the `meant` that have the name as an alias.
+    pub fn also_called(&self, name: &str, meant: &[Node]) -> Result<Vec<Node>> {
+        let reader = self.reader;
+        let aliases = match self.aliases.get() {
+            Some(aliases) => aliases,
+            None => {
+                let mut all = FxHashMap::<_, Vec<_>>::default();
+                for node in reader.labelled(&[ACTOR, "Malware", "Tool", "Campaign"])? {
+                    for alias in reader.aliases(node)? {
+                        all.entry(fold_name(&alias)).or_default().push(node);
+                    }
+                }
+                self.aliases.get_or_init(|| all)
+            }
+        };
+        let mut nodes = aliases.get(&fold_name(name)).cloned().unwrap_or_default();
+        nodes.dedup();
+        let labels = meant.iter().map(|&node| reader.label(node));
+        let labels: Vec<_> = labels.collect::<Result<_>>()?;
+        keep(nodes, |node| Ok(!labels.contains(&reader.label(node)?)))
     }
 
     /// `form` is what [`identify`] makes of the name.

@@ -9,6 +9,7 @@ use serde::Serialize;
 
 use super::reader::{ACTOR, HAS_ALIAS, OBSERVABLES, ORIGINATES_FROM, Reader};
 use super::{Entity, Source, SourceKind, Support};
+use crate::knowledge::Tlp;
 use crate::{Result, Snapshot};
 
 const SIMILAR: usize = 5;
@@ -60,6 +61,8 @@ pub struct Profile {
     pub external_id: Option<String>,
     /// What a catalogue says of it.
     pub description: Option<String>,
+    /// The strictest marking among its sources.
+    pub tlp: Option<Tlp>,
     /// Its facts.
     pub sections: Vec<Section>,
     /// The reports that name it, oldest first, and then those with no date.
@@ -125,7 +128,9 @@ impl Snapshot {
         let node = reader.node_of(entity)?;
         let (reports, imports): (Vec<_>, Vec<_>) = (reader.mentioning(node)?.into_iter())
             .partition(|(_, source)| source.kind == SourceKind::Report);
+        let markings = reports.iter().chain(&imports).map(|(_, source)| source.tlp);
         Ok(Profile {
+            tlp: markings.max().flatten(),
             entity: reader.entity(node)?,
             aliases: distinct(reader.aliases(node)?, &entity.name),
             external_id: reader.text(node, "external_id")?,
@@ -227,6 +232,9 @@ fn timeline(reader: &Reader, node: Node, mut reports: Vec<(Node, Source)>) -> Re
 }
 
 fn similar(reader: &Reader, node: Node, label: &str) -> Result<Vec<Similar>> {
+    if OBSERVABLES.contains(&label) {
+        return Ok(Vec::new());
+    }
     let catalog = reader.graph.catalog();
     // An actor's home is none of its victims, and a shared name is no likeness.
     let types = reader.fact_types_but(&[ORIGINATES_FROM, HAS_ALIAS]);

@@ -1,4 +1,4 @@
-//! Reading entities, facts and their evidence from the stored graph.
+//! Reading entities and facts from the stored graph.
 
 use std::sync::Arc;
 
@@ -7,7 +7,7 @@ use quipu_engine::{
     ValueRef,
 };
 
-use super::{Date, Entity, NameError, Source, SourceKind, Support};
+use super::{Date, Entity, NameError, Support};
 use crate::{Ontology, Result, Snapshot};
 
 pub const ACTOR: &str = "ThreatActor";
@@ -26,15 +26,6 @@ pub struct Reader<'a> {
     pub entity_labels: Vec<LabelId>,
     fact_types: Vec<TypeId>,
     support_keys: [Option<KeyId>; 5],
-}
-
-/// One statement, seen from one of its entities.
-pub struct Claim {
-    pub statement: Node,
-    /// The report or import that makes it.
-    pub report: Node,
-    /// The entity at its other end.
-    pub other: Node,
 }
 
 /// One fact, seen from one of its entities.
@@ -227,82 +218,9 @@ impl<'a> Reader<'a> {
             last_seen: date(get(last_seen)?),
         })
     }
-
-    /// The statements that have an entity as their subject (`Out`) or their object (`In`).
-    pub fn claims(&self, node: Node, direction: Direction) -> Result<Vec<Claim>> {
-        let (near, far) = match direction {
-            Direction::Out => ("subject", "object"),
-            Direction::In => ("object", "subject"),
-        };
-        let mut claims = Vec::new();
-        for &statement in self.linked(node, near, Direction::In)?.nodes() {
-            let reports = self.linked(statement, "states", Direction::In)?;
-            let others = self.linked(statement, far, Direction::Out)?;
-            if let ([report, ..], [other, ..]) = (reports.nodes(), others.nodes()) {
-                claims.push(Claim {
-                    statement,
-                    report: *report,
-                    other: *other,
-                });
-            }
-        }
-        Ok(claims)
-    }
-
-    pub fn source(&self, node: Node) -> Result<Source> {
-        let is_report = self.is(node, "Report")?;
-        Ok(Source {
-            kind: if is_report {
-                SourceKind::Report
-            } else {
-                SourceKind::Import
-            },
-            name: self.name(node)?.to_owned(),
-            source: self.text(node, "source")?,
-            sha256: self.text(node, "sha256")?,
-            published: date(self.get(node, "published")?),
-            tlp: self.marking(node)?,
-        })
-    }
-
-    pub fn marking(&self, node: Node) -> Result<Option<crate::knowledge::Tlp>> {
-        Ok(self
-            .get(node, "tlp")?
-            .as_str()
-            .map(str::parse)
-            .transpose()?)
-    }
-
-    /// Leaves one of each set of sources that are the same report in several formats.
-    pub fn without_copies(&self, sources: impl IntoIterator<Item = Node>) -> Result<Vec<Node>> {
-        let mut keyed = Vec::new();
-        for node in sources {
-            let original = self.get(node, "copy_of")?.as_str();
-            let report = original.or(self.get(node, "sha256")?.as_str());
-            let key = if self.is(node, "Report")? {
-                Ok(report)
-            } else {
-                Err(node)
-            };
-            keyed.push((key, original.is_some(), node));
-        }
-        keyed.sort_unstable();
-        keyed.dedup_by_key(|one| one.0);
-        Ok(keyed.into_iter().map(|one| one.2).collect())
-    }
-
-    /// The reports and imports that name an entity, the newest first.
-    pub fn mentioning(&self, node: Node) -> Result<Vec<(Node, Source)>> {
-        let all = self.linked(node, "mentions", Direction::In)?;
-        let distinct = self.without_copies(all.nodes().iter().copied())?;
-        let read = |node| Ok((node, self.source(node)?));
-        let mut sources: Vec<_> = distinct.into_iter().map(read).collect::<Result<_>>()?;
-        sources.sort_by(|(_, a), (_, b)| (b.published, &a.name).cmp(&(a.published, &b.name)));
-        Ok(sources)
-    }
 }
 
-fn date(value: ValueRef) -> Option<Date> {
+pub fn date(value: ValueRef) -> Option<Date> {
     match value.into_owned() {
         Value::Date(date) => Some(date),
         _ => None,

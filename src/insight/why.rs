@@ -6,7 +6,8 @@ use quipu_engine::{Direction, Node};
 use quipu_knowledge::{fold_name, read_report};
 use serde::Serialize;
 
-use super::reader::{Claim, Reader, Step};
+use super::evidence::Claim;
+use super::reader::{Reader, Step};
 use super::{Entity, Source, SourceKind, Support};
 use crate::{Result, Snapshot};
 
@@ -180,25 +181,9 @@ impl Reader<'_> {
         })
     }
 
-    /// The claims of one relation.
-    pub(super) fn claims_of(
-        &self,
-        node: Node,
-        way: Direction,
-        relation: &str,
-    ) -> Result<Vec<Claim>> {
-        let mut claims = Vec::new();
-        for claim in self.claims(node, way)? {
-            if self.get(claim.statement, "relation")?.as_str() == Some(relation) {
-                claims.push(claim);
-            }
-        }
-        Ok(claims)
-    }
-
-    pub(super) fn quote(&self, claim: &Claim) -> Result<Quote> {
+    fn quote(&self, claim: &Claim) -> Result<Quote> {
         let mut source = self.source(claim.report)?;
-        source.tlp = source.tlp.max(self.marking(claim.statement)?);
+        source.tlp = self.marking_of(claim)?;
         let page = self.get(claim.statement, "page")?.as_int();
         Ok(Quote {
             source,

@@ -70,7 +70,9 @@ pub fn run(args: ReportArgs, asker: &Asker) -> Result<()> {
 
 fn print_finding(finding: &Finding, format: Format) -> std::io::Result<()> {
     if format == Format::Table {
-        Sheet::print(|sheet| sheet.heading(finding.title))?;
+        let actor = finding.params.get("actor").and_then(quipu::Value::as_str);
+        let actor = actor.map(|name| format!(": {name}")).unwrap_or_default();
+        Sheet::print(|sheet| sheet.heading(format_args!("{}{actor}", finding.title)))?;
         let query = finding.query_with_params().replace('\n', "\n    ");
         terminal::print(format_args!("\n    {query}\n"))?;
         if finding.rows.iter().len() == 0 {

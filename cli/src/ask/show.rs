@@ -4,7 +4,8 @@ use std::io;
 
 use anyhow::Result;
 use clap::Args;
-use quipu::insight::{OBSERVABLES, Profile, Related};
+use quipu::insight::{OBSERVABLES, Profile, Related, Support};
+use quipu::knowledge::Tlp;
 
 use super::options::FormatArg;
 use super::{Asker, abridged, cell, dated, list_cell, marked};
@@ -55,7 +56,9 @@ fn print(sheet: &mut Sheet, profile: &Profile, limit: usize) -> io::Result<()> {
         .as_ref()
         .filter(|id| **id != entity.name);
     let id = id.map(|id| format!(", {id}")).unwrap_or_default();
-    sheet.heading(format_args!("{entity} ({}{id})", entity.label))?;
+    let tlp = profile.tlp.filter(|&tlp| tlp > Tlp::Clear);
+    let tlp = tlp.map(|tlp| format!(" [TLP:{tlp}]")).unwrap_or_default();
+    sheet.heading(format_args!("{entity} ({}{id}){tlp}", entity.label))?;
     if let Some(description) = &profile.description {
         match description.char_indices().nth(DESCRIPTION_CHARS) {
             Some((end, _)) if limit < usize::MAX => {
@@ -115,11 +118,17 @@ fn few(limit: usize) -> usize {
     }
 }
 
-/// A name, and how many reports state its fact if several do.
+/// A name, with `?` if its fact is doubtful, and how many reports state that if several do.
 fn with_count(fact: &Related) -> String {
+    let confidence = fact.support.confidence.unwrap_or(1.0);
+    let doubt = if confidence < Support::DOUBTFUL_BELOW {
+        "?"
+    } else {
+        ""
+    };
     match fact.support.reports {
-        0 | 1 => fact.entity.to_string(),
-        reports => format!("{} ×{reports}", fact.entity),
+        0 | 1 => format!("{}{doubt}", fact.entity),
+        reports => format!("{}{doubt} ×{reports}", fact.entity),
     }
 }
 

@@ -62,20 +62,26 @@ pub fn run(args: WhyArgs, asker: &Asker) -> Result<()> {
         );
     }
     if facts.is_empty() {
-        bail!(no_fact(graph, &ones[0], &others[0])?);
+        bail!(no_fact(graph, &ones, &others)?);
     }
     Ok(print_facts(&facts, format)?)
 }
 
-fn no_fact(graph: &Snapshot, one: &Entity, other: &Entity) -> Result<String> {
-    let between = graph.between(one, other, GO_BETWEENS)?;
+fn no_fact(graph: &Snapshot, ones: &[Entity], others: &[Entity]) -> Result<String> {
+    let meanings = |entities: &[Entity]| {
+        let in_full = entities
+            .iter()
+            .map(|one| format!("{}:{}", one.label, one.name));
+        in_full.collect::<Vec<_>>().join(" or ")
+    };
+    let between = graph.between(&ones[0], &others[0], GO_BETWEENS)?;
     let names: Vec<_> = between.iter().map(|entity| &entity.name).collect();
     let hint = (!names.is_empty())
         .then(|| format!("; both have one with {}", abridged(&names, GO_BETWEENS)));
     Ok(format!(
         "no fact links {} and {}{}",
-        one.name,
-        other.name,
+        meanings(ones),
+        meanings(others),
         hint.unwrap_or_default()
     ))
 }
