@@ -89,6 +89,9 @@ pub struct ImportEvidence {
     pub facts: Vec<ImportedFact>,
     /// The ids of the objects that it revokes, each with the time. Derivation does not read them.
     pub withdrawn: Vec<(String, Option<Timestamp>)>,
+    /// Its relationships to objects that no import has yet, as its reader wrote them down.
+    /// Derivation does not read them.
+    pub pending: Vec<String>,
 }
 
 /// An entity as one import lists it.

@@ -180,6 +180,7 @@ pub(crate) fn store(
     let time = |time: Option<_>| Value::from(time.map(access::instant));
     let marking = |marking: Option<Tlp>| Value::from(marking.map(Tlp::name));
     let list = |items: Vec<Value>| Value::from(Some(items).filter(|items| !items.is_empty()));
+    let texts = |texts: &[String]| list(texts.iter().map(|text| text.as_str().into()).collect());
 
     let withdrawn = evidence.withdrawn.iter();
     let withdrawn = withdrawn.map(|(id, at)| vec![id.as_str().into(), time(*at)].into());
@@ -196,14 +197,14 @@ pub(crate) fn store(
         (TLP_GIVEN, marking(given)),
         ("attack", evidence.is_attack.into()),
         ("withdrawn", list(withdrawn.collect())),
+        ("pending", texts(&evidence.pending)),
     ];
     let import = access::create(tx, IMPORT, properties)?;
 
     for entity in &evidence.entities {
-        let aliases = entity.aliases.iter().map(|alias| alias.as_str().into());
         let own = [
             ("written", identity(entity).to_values().into()),
-            ("aliases", list(aliases.collect())),
+            ("aliases", texts(&entity.aliases)),
             ("title", text(&entity.title)),
             ("external_id", text(&entity.external_id)),
             ("tlp", marking(entity.tlp)),
@@ -328,6 +329,7 @@ fn read_header(graph: &Graph, import: Node) -> Result<ImportEvidence> {
         tlp: graph.marking(import, "tlp")?,
         is_attack: is_attack(graph, import)?,
         withdrawn: withdrawn.filter_map(withdrawal).collect(),
+        pending: access::texts(graph.get(import, "pending")?),
         ..ImportEvidence::default()
     })
 }

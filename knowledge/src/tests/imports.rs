@@ -20,6 +20,7 @@ fn an_import_reads_back_as_it_was_added() {
     let mut evidence = import("event", &[USES, "Technique:T1059"]);
     evidence.modified = "2024-03-01T10:00:00.123Z".parse().ok();
     evidence.withdrawn = vec![("a".into(), evidence.modified), ("b".into(), None)];
+    evidence.pending = vec!["a uses b".into()];
     evidence.entities[2].title = Some("Scripting".into());
     evidence.entities[2].properties = vec![("tactics".into(), strings(&["execution"]))];
     evidence.facts[0].confidence = Some(0.5);
