@@ -118,7 +118,7 @@ fn a_name_is_found_however_it_is_written() {
     assert!(
         miss("Tool:APT29")
             .to_string()
-            .ends_with("did you mean ThreatActor:APT29?")
+            .ends_with("that name means ThreatActor:APT29")
     );
     assert!(
         miss("Carbanak")
@@ -245,6 +245,34 @@ fn lookup_takes_values_as_people_save_them() {
         (unknown.found, unknown.name.as_deref()),
         (false, Some("192.0.2.1"))
     );
+}
+
+#[test]
+fn a_value_from_a_log_is_found_by_its_host() {
+    let graph = graph_of(
+        "CREATE (:Domain {name: 'evil.example'})-[:indicates]->(:Malware {name: 'M'}),
+            (:Domain {name: 'cited.example'}), (:IPv4 {name: '192.0.2.1'}), (:IPv6 {name: '2001:db8::1'})",
+    );
+    for (value, expected) in [
+        ("192.0.2[.]1:443", json!(["192.0.2.1", "host"])),
+        ("192.0.2.1/32", json!(["192.0.2.1", "host"])),
+        ("192.0.2.1/24", json!([null, null])),
+        ("[2001:db8::1]:443", json!(["2001:db8::1", "host"])),
+        (
+            "hxxps://user@cited[.]example:8443/a?b",
+            json!(["cited.example", "host"]),
+        ),
+        ("cited.example/a", json!(["cited.example", "host"])),
+        (
+            "http://a.b.evil.example/",
+            json!(["evil.example", "parent"]),
+        ),
+        ("a.cited.example", json!(["a.cited.example", null])),
+        ("evil.example", json!(["evil.example", "value"])),
+    ] {
+        let answer = graph.lookup([value]).unwrap().remove(0);
+        assert_eq!(json!([answer.name, answer.matched]), expected, "{value}");
+    }
 }
 
 #[test]
@@ -385,6 +413,22 @@ fn a_prediction_is_new_and_has_its_reasons() {
     assert_eq!(
         json!(next[0].similar_actors),
         json!([{"name": "Onyx Weasel", "shared": ["energy", "EmberLock"]}])
+    );
+}
+
+#[test]
+fn another_name_for_a_known_fact_is_no_prediction() {
+    let graph = graph_of(
+        "CREATE (:ThreatActor {name: 'A'})-[:hasAssociatedMalware]->(m:Malware {name: 'M'})-[:delivers]->(:Malware {name: 'N'}),
+            (m)<-[:hasAlias]-(:Malware {name: 'Trojan.M'})<-[:hasAssociatedMalware]-(:ThreatActor {name: 'B'})",
+    );
+    let actor = graph.entity_named("A", None).unwrap();
+    let next = graph
+        .predict(&actor, Kind::Malware, Method::Blend, 10)
+        .unwrap();
+    assert_eq!(
+        next.iter().map(|one| &*one.entity.name).collect::<Vec<_>>(),
+        ["N"]
     );
 }
 
@@ -561,7 +605,9 @@ fn the_page_holds_neither_markup_from_reports_nor_restricted_evidence() {
     );
     let page = |level| {
         let graph = database.snapshot().unwrap();
-        graph.html_report(&ReportOptions::default(), level).unwrap()
+        let mut page = graph.html_report(&ReportOptions::default(), level).unwrap();
+        page.html.truncate(page.html.find("<time>").unwrap());
+        page
     };
     let before = page(Tlp::Green).html;
     assert!(before.contains("&#60;img src=x onerror=alert(1)&#62;\\u202e&#34;"));

@@ -143,8 +143,7 @@ impl FromStr for Period {
             // To jiff `6m` is minutes, which nobody means here.
             let is_days = |span: &Span| span.get_minutes() == 0 && span.is_positive();
             let span = text.parse().ok().filter(is_days)?;
-            let today = Offset::UTC.to_datetime(Timestamp::now()).date();
-            let first = today.checked_sub(span).ok()?;
+            let first = today().checked_sub(span).ok()?;
             Some(Self { first, last: first })
         };
         starting("", |day| day)
@@ -153,4 +152,9 @@ impl FromStr for Period {
             .or_else(ago)
             .ok_or(PeriodError)
     }
+}
+
+/// In UTC.
+pub(super) fn today() -> Date {
+    Offset::UTC.to_datetime(Timestamp::now()).date()
 }

@@ -2,8 +2,8 @@
 
 use std::sync::Arc;
 
-use quipu_engine::{Direction, Node};
-use quipu_knowledge::vocabulary::identify;
+use quipu_engine::{Direction, KeyId, Node};
+use quipu_knowledge::vocabulary::{Refanged, identify};
 use rustc_hash::FxHashMap;
 use serde::{Serialize, Serializer};
 
@@ -20,6 +20,8 @@ pub struct Lookup {
     pub value: String,
     /// Whether the graph has it. That alone is no verdict on it.
     pub found: bool,
+    /// Which part of the value the rest describes, if it was found.
+    pub matched: Option<Matched>,
     /// Its label. A value that was not found has the one that its form suggests, if any.
     pub label: Option<String>,
     /// Its canonical name, likewise.
@@ -37,6 +39,19 @@ pub struct Lookup {
     /// The reports and imports that name it, the newest first.
     #[serde(serialize_with = "as_slice")]
     pub sources: Arc<[Source]>,
+}
+
+/// The part of a value that the graph has.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "lowercase")]
+#[non_exhaustive]
+pub enum Matched {
+    /// All of it.
+    Value,
+    /// The host of a URL, or an address without its port.
+    Host,
+    /// A domain above its host, which indicates something.
+    Parent,
 }
 
 fn as_slice<S: Serializer>(items: &[impl Serialize], serializer: S) -> Result<S::Ok, S::Error> {
@@ -67,6 +82,12 @@ impl Snapshot {
             if !nodes.is_empty() && form.is_none() && label.is_none() {
                 nodes.extend(resolver.also_called(name, &nodes)?);
             }
+            let mut matched = Matched::Value;
+            if nodes.is_empty()
+                && let Some((host, part)) = reader.known_host(name, form.as_ref())?
+            {
+                (nodes, matched) = (vec![host], part);
+            }
             if nodes.is_empty() {
                 let (label, name) = form.unzip();
                 answers.push(Lookup {
@@ -81,7 +102,7 @@ impl Snapshot {
                     Some(answer) => answer.clone(),
                     None => known.entry(node).or_insert(reader.lookup(node)?).clone(),
                 };
-                answer.value = value.to_owned();
+                (answer.value, answer.matched) = (value.to_owned(), Some(matched));
                 answers.push(answer);
             }
         }
@@ -90,6 +111,46 @@ impl Snapshot {
 }
 
 impl Reader<'_> {
+    /// `form` is what [`identify`] makes of the value.
+    fn known_host(
+        &self,
+        value: &str,
+        form: Option<&(&str, String)>,
+    ) -> Result<Option<(Node, Matched)>> {
+        let host = match form {
+            Some(("Domain", domain)) => Some(("Domain", domain.clone())),
+            Some(("URL", url)) => host_of(url),
+            Some(_) => None,
+            None => host_of(&Refanged::new(value).text),
+        };
+        let Some((label, host)) = host else {
+            return Ok(None);
+        };
+        let find = |name: &str| {
+            let label = self.graph.catalog().label(label);
+            let found = label.map(|label| {
+                self.graph
+                    .find_nodes(Some(label), KeyId::NAME, &name.into())
+            });
+            found.transpose().map(|nodes| nodes?.pop())
+        };
+        if let Some(node) = find(&host)? {
+            return Ok(Some((node, Matched::Host)));
+        }
+        // Reports mention many a large site, whose subdomains are anyone's.
+        for (dot, _) in host.match_indices('.').filter(|_| label == "Domain") {
+            if let Some(node) = find(&host[dot + 1..])?
+                && !self
+                    .linked(node, INDICATES, Direction::Out)?
+                    .nodes()
+                    .is_empty()
+            {
+                return Ok(Some((node, Matched::Parent)));
+            }
+        }
+        Ok(None)
+    }
+
     fn lookup(&self, node: Node) -> Result<Lookup> {
         let indicated = self.linked(node, INDICATES, Direction::Out)?;
         let mut actors = self.actors_with(node)?;
@@ -106,6 +167,7 @@ impl Reader<'_> {
         Ok(Lookup {
             value: String::new(),
             found: true,
+            matched: None,
             label: self.label(node)?.map(str::to_owned),
             name: Some(self.name(node)?.to_owned()),
             indicates: self.sorted_names(indicated.nodes().iter().copied())?.into(),
@@ -132,6 +194,24 @@ impl Reader<'_> {
         names.sort_unstable();
         names.dedup();
         Ok(names)
+    }
+}
+
+/// The label and name of the host in a URL, with or without its scheme, or in `host:port`.
+fn host_of(address: &str) -> Option<(&'static str, String)> {
+    let rest = address.split_once("://").map_or(address, |(_, rest)| rest);
+    let (authority, path) = rest.split_at(rest.find(['/', '?', '#']).unwrap_or(rest.len()));
+    let with_port = authority
+        .rsplit_once(':')
+        .filter(|(_, port)| port.parse::<u16>().is_ok());
+    let host = identify(authority).or_else(|| identify(with_port?.0))?;
+    // A range of addresses is not its first.
+    let bits = path
+        .strip_prefix('/')
+        .and_then(|bits| bits.parse::<u8>().ok());
+    match (host.0, bits.filter(|_| rest == address)) {
+        ("Domain", _) | ("IPv4", None | Some(32)) | ("IPv6", None | Some(128)) => Some(host),
+        _ => None,
     }
 }
 

@@ -35,7 +35,7 @@ pub use self::blocklist::{Blocklist, BlocklistOptions, Indicator};
 pub use self::complete::Completion;
 pub use self::filter::{Filter, Period, PeriodError};
 pub use self::html::HtmlReport;
-pub use self::lookup::{Lookup, read_values};
+pub use self::lookup::{Lookup, Matched, read_values};
 pub use self::names::NameError;
 pub use self::overlap::{Overlap, Suspect};
 pub use self::predict::{Backtest, Holdout, Kind, Method, MethodScore, Peer, Prediction};

@@ -17,7 +17,7 @@ use crate::{Result, Snapshot};
 #[non_exhaustive]
 pub enum NameError {
     /// Nothing has the name.
-    #[error("the graph has no {} named {name}{}", noun(label.as_deref()), suggestion(name, nearest))]
+    #[error("the graph has no {} named {name}{}", noun(label.as_deref()), suggestion(label.as_deref(), nearest))]
     Unknown {
         /// The name as it was given.
         name: String,
@@ -43,11 +43,10 @@ fn noun(label: Option<&str>) -> &str {
     }
 }
 
-fn suggestion(name: &str, nearest: &[Match]) -> String {
+fn suggestion(label: Option<&str>, nearest: &[Match]) -> String {
     let spelled = |Match { entity, alias }: &Match| {
         let namesakes = nearest.iter().filter(|one| one.entity.name == entity.name);
-        let needs_label = namesakes.count() > 1 || fold_name(&entity.name) == fold_name(name);
-        let name = if needs_label {
+        let name = if namesakes.count() > 1 {
             in_full(entity)
         } else {
             entity.name.clone()
@@ -57,9 +56,15 @@ fn suggestion(name: &str, nearest: &[Match]) -> String {
             None => name,
         }
     };
-    match nearest {
-        [] => String::new(),
-        _ => format!("; did you mean {}?", either(nearest.iter().map(spelled))),
+    match nearest.first() {
+        None => String::new(),
+        Some(first) if label.is_some_and(|label| label != first.entity.label) => {
+            format!(
+                "; that name means {}",
+                either(nearest.iter().map(|one| in_full(&one.entity)))
+            )
+        }
+        Some(_) => format!("; did you mean {}?", either(nearest.iter().map(spelled))),
     }
 }
 

@@ -5,7 +5,7 @@ use std::io::{self, IsTerminal, Read};
 use anyhow::{Context, Result, ensure};
 use clap::Args;
 use clap::builder::PossibleValuesParser;
-use quipu::insight::{BlocklistOptions, Lookup, OBSERVABLES, read_values};
+use quipu::insight::{BlocklistOptions, Lookup, Matched, OBSERVABLES, read_values};
 
 use super::options::{FilterArgs, FormatArg};
 use super::{Asker, abridged, cell, dated, list_cell, marked, score_cell};
@@ -67,6 +67,7 @@ pub fn lookup(args: LookupArgs, asker: &Asker) -> Result<()> {
         "first_seen",
         "last_seen",
         "sources",
+        "matched",
     ];
     Ok(Printer::print_records(
         format,
@@ -86,6 +87,7 @@ pub fn lookup(args: LookupArgs, asker: &Asker) -> Result<()> {
                     &answer.sources.iter().map(marked).collect::<Vec<_>>(),
                     format,
                 ),
+                serde_json::json!(answer.matched).into(),
             ]
         },
     )?)
@@ -95,7 +97,12 @@ fn print(sheet: &mut Sheet, answer: &Lookup) -> io::Result<()> {
     let value = &answer.value;
     match (&answer.label, &answer.name) {
         (Some(label), Some(name)) if answer.found => {
-            sheet.heading(format_args!("{value}: {label} {name}"))?
+            let part = match answer.matched {
+                Some(Matched::Host) => "its host is ",
+                Some(Matched::Parent) => "it is under ",
+                _ => "",
+            };
+            sheet.heading(format_args!("{value}: {part}{label} {name}"))?;
         }
         _ => return sheet.line(&format!("{value}: not found")),
     }

@@ -113,6 +113,10 @@ impl Shell {
             }
             Err(help) => return Ok(terminal::print(help.to_string().trim_end())?),
         };
+        let only_reads = matches!(
+            (name, arguments.split(' ').next()),
+            ("fix", Some("list")) | ("ontology", Some(""))
+        );
         let (session, started) = (&self.session, Instant::now());
         match command {
             Shared::Ask(question) => question.answer(&Asker {
@@ -121,7 +125,7 @@ impl Shell {
                 cancel: session.cancel.clone(),
                 has_stdin: false,
             })?,
-            Shared::Curate(_) if session.transaction.is_some() => {
+            Shared::Curate(_) if session.transaction.is_some() && !only_reads => {
                 bail!(":{name} commits on its own, so :commit or :rollback first")
             }
             Shared::Curate(command) => command.run_until(
@@ -155,7 +159,7 @@ fn read_param(argument: &str, graph: &Snapshot) -> Result<(String, Value)> {
     })
 }
 
-fn is_shared(name: &str) -> bool {
+pub fn is_shared(name: &str) -> bool {
     <Shared as clap::Subcommand>::has_subcommand(name)
 }
 

@@ -104,11 +104,11 @@ impl Validator for Assistant {
 }
 
 /// Stands where a prompt would on the next line of a statement.
-struct Unfinished;
+struct Unfinished(&'static str);
 
 impl Hint for Unfinished {
     fn display(&self) -> &str {
-        "...> a semicolon runs it"
+        self.0
     }
 
     fn completion(&self) -> Option<&str> {
@@ -120,7 +120,16 @@ impl Hinter for Assistant {
     type Hint = Unfinished;
 
     fn hint(&self, input: &str, _: usize, _: &Context) -> Option<Unfinished> {
-        (input.ends_with('\n') && last_part(input) < input.len()).then_some(Unfinished)
+        let statement = input.ends_with('\n').then(|| &input[last_part(input)..])?;
+        Some(
+            if commands::is_shared(statement.split_whitespace().next()?) {
+                Unfinished(
+                    "...> a semicolon runs Cypher; a command starts with a colon, as in :show",
+                )
+            } else {
+                Unfinished("...> a semicolon runs it")
+            },
+        )
     }
 }
 
@@ -205,7 +214,14 @@ fn complete_command(typed: &str, graph: &Snapshot) -> quipu::Result<(usize, Vec<
     // The last word starts after the last space that is in no quotes.
     let spaces = typed.rmatch_indices(' ').map(|(at, _)| at + 1);
     let mut starts = spaces.filter(|&start| shlex::split(&typed[..start]).is_some());
-    let start = starts.next().unwrap_or(0);
+    let mut start = starts.next().unwrap_or(0);
+    // These commands take a name of several words as it is.
+    if let Some((":show" | ":predict" | ":blocklist", name)) = typed.trim_start().split_once(' ')
+        && !name.contains(['"', '\''])
+        && !name.split(' ').any(|word| word.starts_with('-'))
+    {
+        start = typed.len() - name.trim_start().len();
+    }
     let (earlier, begun) = typed.split_at(start);
     let earlier: Vec<_> = earlier
         .trim_start_matches([' ', ':'])

@@ -87,7 +87,7 @@ fn a_miss_says_what_there_is() {
     );
     assert_has(
         &scratch.failure(&["predict", "EmberLock"]),
-        "did you mean Malware:EmberLock?",
+        "no actor named EmberLock; that name means Malware:EmberLock",
     );
     assert_has(
         &scratch.failure(&["why", "Cinder Moth", "retail"]),

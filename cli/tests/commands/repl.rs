@@ -193,7 +193,7 @@ mod terminal {
         let typed = "matc\t (:Thr\t {name: 'cin\t})-[:usesTo\t]->(t {name: 'za\t}) RETURN size(t.nam\t) * 11 AS n;";
         assert_has(&terminal.enter(typed), "88");
         assert_has(
-            &terminal.enter(":sho\tcind\t--form\tjsonl"),
+            &terminal.enter(":sho\tcinder m\t--form\tjsonl"),
             r#""name":"Cinder Moth""#,
         );
         let echo = terminal.press(":show za\t").until("u202e");

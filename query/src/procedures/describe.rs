@@ -51,7 +51,7 @@ fn index_row(index: &IndexDef, kind: &str) -> [Datum; 5] {
     ]
 }
 
-pub(super) fn procedures() -> [Procedure; 8] {
+pub(super) fn procedures() -> [Procedure; 10] {
     [
         table("db.labels", ["label"], |graph| {
             let mut rows = Vec::new();
@@ -121,6 +121,14 @@ pub(super) fn procedures() -> [Procedure; 8] {
                 Ok(rows.collect())
             },
         ),
+        table("db.ping", ["success"], |_| Ok(vec![[true.into()]])),
+        // An index is ready when its statement returns.
+        Procedure {
+            required: 0,
+            ..Procedure::native("db.awaitIndexes", &[("seconds", Type::INT)], &[], |_| {
+                Ok(Vec::new())
+            })
+        },
         table("dbms.components", ["name", "versions", "edition"], |_| {
             let versions = Datum::list([env!("CARGO_PKG_VERSION").into()]);
             Ok(vec![["Quipu".into(), versions, "community".into()]])

@@ -142,9 +142,16 @@ fn clause(start: Cursor<'_>) -> Parsed<'_, Clause> {
             .map(|(detach, _, targets)| ClauseKind::Delete { detach, targets })
             .parse(start)?,
         "FOREACH" => cut(delimited(the("("), foreach, the(")"))).parse(input)?,
+        "USE" => return unsupported("leave out USE: there is one database", start),
+        "IN" if start.is(1, "TRANSACTIONS") => {
+            return unsupported(
+                "leave out IN TRANSACTIONS: a statement is one transaction",
+                start,
+            );
+        }
         "LOAD" => {
             let message = "LOAD CSV is not supported; load the file with `quipu import`";
-            return Err(fail(Error::syntax(message, start.token(0).span)));
+            return unsupported(message, start);
         }
         _ => return start.expected("a clause such as MATCH or RETURN"),
     };
@@ -211,6 +218,10 @@ fn ordering(input: Cursor<'_>, projection: Projection) -> Parsed<'_, Projection>
             ..projection
         },
     ))
+}
+
+fn unsupported<'a, T>(message: &str, at: Cursor<'a>) -> Parsed<'a, T> {
+    Err(fail(Error::syntax(message, at.token(0).span)))
 }
 
 fn call(input: Cursor<'_>) -> Parsed<'_, Call> {

@@ -167,3 +167,13 @@ CALL db.schema.visualization();
 //> Procedure error: there is no procedure `db.schema.visualization`; see db.ontology() and db.labels() (line 1, column 6)
 //>   CALL db.schema.visualization()
 //>        ^^^^^^^^^^^^^^^^^^^^^^^
+
+USE neo4j RETURN 1;
+//> Syntax error: leave out USE: there is one database (line 1, column 1)
+//>   USE neo4j RETURN 1
+//>   ^^^
+
+CALL { CREATE () } IN TRANSACTIONS OF 10 ROWS;
+//> Syntax error: leave out IN TRANSACTIONS: a statement is one transaction (line 1, column 20)
+//>   CALL { CREATE () } IN TRANSACTIONS OF 10 ROWS
+//>                      ^^

@@ -179,3 +179,10 @@ UNWIND [1, 2, 5, null, 3] AS x RETURN collect(CASE x WHEN 1, 2 THEN 'few' WHEN >
 CYPHER 5 runtime=slotted MATCH (p:Person) ORDER BY p.name DESC LIMIT 1 RETURN p.name;
 //> p.name
 //> Cy
+
+// What scripts for Neo4j call before their work.
+CALL db.awaitIndexes(300);
+
+CALL db.awaitIndexes() CALL db.ping() YIELD success RETURN success;
+//> success
+//> true

@@ -8,6 +8,7 @@ use std::path::Path;
 use quipu_knowledge::{Withheld, exchange};
 
 use self::picture::Picture;
+use super::filter::today;
 use super::reader::Reader;
 use super::{Filter, Finding, ReportOptions, is_active};
 use crate::knowledge::Tlp;
@@ -146,9 +147,10 @@ impl Display for Page {
             .try_for_each(|finding| section(f, finding))?;
         writeln!(
             f,
-            "</main><footer>Made by Quipu {}. A model read these facts from reports: \
+            "</main><footer>Made by Quipu {} on <time>{}</time>. A model read these facts from reports: \
              check one with <code>quipu why</code> before you act on it.</footer></body></html>",
-            env!("CARGO_PKG_VERSION")
+            env!("CARGO_PKG_VERSION"),
+            today()
         )
     }
 }

@@ -18,10 +18,10 @@ const SIDES: [(&str, usize, usize); 3] = [
     ("hasTargetedField", 2, 2),
 ];
 const ACTOR_COLUMN: usize = 1;
-const COLUMN_X: [f64; 3] = [230.0, 550.0, 870.0];
+const COLUMN_X: [f64; 3] = [260.0, 550.0, 840.0];
 const WIDTH: f64 = 1100.0;
 const ROW_HEIGHT: f64 = 21.0;
-const LONGEST_NAME: usize = 30;
+const LONGEST_NAME: usize = 27;
 
 pub struct Picture {
     /// The actors come first.
@@ -182,9 +182,9 @@ impl Display for Picture {
 /// Shapes tell the labels apart where colours do not.
 fn shape(class: &str) -> &'static str {
     match class {
-        "actor" => r#"<circle r="8"/>"#,
-        "malware" => r#"<rect x="-6" y="-6" width="12" height="12"/>"#,
+        "actor" => r#"<polygon points="0,-9 9,0 0,9 -9,0"/>"#,
+        "malware" => r#"<circle r="7"/>"#,
         "campaign" => r#"<polygon points="0,-8 8,6 -8,6"/>"#,
-        _ => r#"<polygon points="0,-8 8,0 0,8 -8,0"/>"#,
+        _ => r#"<rect x="-6" y="-6" width="12" height="12"/>"#,
     }
 }

@@ -11,7 +11,7 @@ pub use self::backtest::{Backtest, Holdout, MethodScore};
 use self::network::Network;
 use self::score::{Assessment, Scorer};
 use super::Entity;
-use super::reader::{ACTOR, INDICATES, ORIGINATES_FROM, Reader};
+use super::reader::{ACTOR, HAS_ALIAS, INDICATES, ORIGINATES_FROM, Reader};
 use crate::{Result, Snapshot};
 
 /// How many similar actors a prediction names, and how many shared nodes for each.
@@ -190,7 +190,14 @@ impl Snapshot {
         own.sort_unstable();
         let scores = scorer.scores(&assessment, method);
         let mut ranked: Vec<_> = scorer.candidates.iter().copied().zip(scores).collect();
-        ranked.retain(|(node, _)| own.binary_search(node).is_err());
+        let mut known: RoaringBitmap = own.iter().collect();
+        for (&node, direction) in own
+            .iter()
+            .flat_map(|node| Direction::BOTH.map(|way| (node, way)))
+        {
+            known.extend(reader.linked(node, HAS_ALIAS, direction)?.nodes());
+        }
+        ranked.retain(|(node, _)| !known.contains(*node));
         if method == Method::Blend {
             share_out(&mut ranked);
         }
@@ -271,9 +278,9 @@ impl Material {
     fn read(reader: &Reader, kind: Kind) -> Result<Self> {
         let graph = reader.graph;
         let mut links = Vec::<Link>::new();
-        // An actor's home is none of its victims, and indicators say how well malware is
-        // documented, not what it is like.
-        for edge_type in reader.fact_types_but(&[ORIGINATES_FROM, INDICATES]) {
+        // An actor's home is none of its victims, indicators say how well malware is documented
+        // and not what it is like, and another name for a known fact is no prediction.
+        for edge_type in reader.fact_types_but(&[ORIGINATES_FROM, INDICATES, HAS_ALIAS]) {
             let csr = graph.adjacency(edge_type, Direction::Out).csr()?;
             for (subject, slots) in csr.rows(csr.span()) {
                 for slot in slots {
