@@ -366,3 +366,17 @@ fn a_report_shows_no_path_and_no_query() {
         );
     }
 }
+
+#[test]
+fn an_alias_reads_the_same_whichever_end_came_first() {
+    let texts = [["Ash", "Moth"], ["Moth", "Ash"]].map(|[first, second]| {
+        let source = database();
+        let cypher = format!(
+            "CREATE (:Malware {{name: '{first}'}})-[:hasAlias]->(:Malware {{name: '{second}'}})"
+        );
+        source.query(&cypher).run().unwrap();
+        written(source.export(Format::Stix))
+    });
+    assert_has(&texts[0], "hasAlias");
+    assert_eq!(texts[0], texts[1]);
+}

@@ -148,3 +148,20 @@ fn only_an_organisations_own_cluster_is_marked_by_its_distribution() {
         );
     }
 }
+
+#[test]
+fn a_link_waits_for_its_other_end_and_takes_its_marking() {
+    let database = database();
+    import(&database, "a.json", galaxy());
+    let malware = json!({"type": "rat", "uuid": "h", "values": [{"value": "Hush", "uuid": "m"}]});
+    let malware = quipu::exchange::Sources::from_bytes("m.json", malware.to_string().as_bytes());
+    database
+        .import(malware.unwrap().tlp(Some(quipu::knowledge::Tlp::Red)))
+        .unwrap();
+    assert_has(
+        &facts(&database).join("\n"),
+        "Cinder Moth hasAssociatedMalware Hush",
+    );
+    assert!(!exported(&database, Format::Turtle).contains("Hush"));
+    assert!(!import(&database, "a.json", galaxy()).changed());
+}

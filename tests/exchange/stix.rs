@@ -184,7 +184,11 @@ fn a_later_bundle_refers_to_updates_and_revokes_objects_in_either_order() {
             link("campaign--1", "uses", "tool--1"),
         ],
     );
-    for order in [[&first, &second, &third], [&second, &first, &third]] {
+    for order in [
+        [&first, &second, &third],
+        [&second, &first, &third],
+        [&third, &second, &first],
+    ] {
         let database = database();
         for batch in order {
             import(&database, "/feed/latest.json", batch);

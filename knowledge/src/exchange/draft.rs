@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, HashMap};
 
 use quipu_engine::Value;
 
+use super::links::Link;
 use super::literal;
 use super::names::{self, same_term};
 use crate::{ImportEvidence, ImportedEntity, ImportedFact, Ontology, Tlp, fold_name};
@@ -53,17 +54,6 @@ const VERBS: [(&str, &[&str], bool); 13] = [
 
 /// How many things of each type have no place.
 pub(super) type LeftOut = BTreeMap<String, usize>;
-
-/// A relationship between two objects that are known by their ids, and may lie in another source.
-pub(super) struct Link {
-    pub from: String,
-    pub verb: String,
-    pub to: String,
-    /// Whether the file has both ends, even if they have no place.
-    pub is_whole: bool,
-    /// All but the ends and the relation.
-    pub fact: ImportedFact,
-}
 
 pub(super) struct Draft<'a> {
     /// With none, anything has a place.
@@ -244,7 +234,7 @@ impl<'a> Draft<'a> {
     }
 
     /// Whether a verb means a relation between some labels.
-    fn knows(&self, verb: &str) -> bool {
+    pub fn knows(&self, verb: &str) -> bool {
         let own = self
             .terms()
             .relations()
@@ -287,52 +277,6 @@ impl<'a> Draft<'a> {
             // These tell of the evidence that another database has.
             ("reports" | "imports" | "page", ..) => {}
             _ => self.leave_out(format!("property of a fact ({name})")),
-        }
-    }
-
-    /// Turns the links into facts. An end that this source lacks is copied from `elsewhere`.
-    pub fn resolve(&mut self, elsewhere: impl Fn(&str) -> Vec<ImportedEntity>) {
-        let mut by_id: HashMap<String, Vec<usize>> = HashMap::new();
-        for (index, entity) in self.evidence.entities.iter().enumerate() {
-            if let Some(id) = &entity.id {
-                by_id.entry(id.clone()).or_default().push(index);
-            }
-        }
-        for Link {
-            from,
-            verb,
-            to,
-            is_whole,
-            fact,
-        } in std::mem::take(&mut self.links)
-        {
-            for id in [&from, &to] {
-                if !by_id.contains_key(id) {
-                    let copies = if is_whole { Vec::new() } else { elsewhere(id) };
-                    let copies = copies.into_iter().filter_map(|copy| self.add(copy));
-                    by_id.insert(id.clone(), copies.collect());
-                }
-            }
-            let (sources, targets) = (&by_id[&from], &by_id[&to]);
-            let mut is_stated = false;
-            // Only observables come several to an id, and no relation joins two lists of them.
-            if sources.len().min(targets.len()) == 1 {
-                for &source in sources {
-                    for &target in targets {
-                        is_stated |= self.state(source, &verb, target, fact.clone());
-                    }
-                }
-            }
-            if !is_stated {
-                let is_missing =
-                    !is_whole && (sources.is_empty() || targets.is_empty()) && self.knows(&verb);
-                let why = if is_missing {
-                    " with an end that was not imported"
-                } else {
-                    ""
-                };
-                self.leave_out(format!("relationship ({verb}){why}"));
-            }
         }
     }
 }

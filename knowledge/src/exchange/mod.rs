@@ -9,6 +9,7 @@ mod draft;
 mod error;
 mod graphml;
 mod json;
+mod links;
 mod literal;
 mod misp;
 mod names;

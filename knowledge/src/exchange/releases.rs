@@ -7,6 +7,7 @@ use quipu_engine::Graph;
 
 use super::draft::Draft;
 use super::error::Result;
+use super::links::{Ends, Link};
 use super::shards::is_lasting;
 use crate::{ImportEvidence, ImportedEntity, ImportedFact, Tlp, list_imports, read_import};
 
@@ -18,64 +19,136 @@ pub(super) fn reconcile(
     marking: Option<Tlp>,
 ) -> Result<Vec<ImportEvidence>> {
     let headers = list_imports(graph)?;
-    let has_bundles = drafts.iter().any(|draft| is_stix(&draft.evidence));
-    let refers_elsewhere = drafts
-        .iter()
-        .flat_map(|draft| &draft.links)
-        .any(|link| !link.is_whole);
+    let brings =
+        |what: fn(&ImportEvidence) -> bool| drafts.iter().any(|draft| what(&draft.evidence));
+    let (brings_bundles, brings_objects) = (brings(is_stix), brings(has_objects));
+    let mut links = drafts.iter().flat_map(|draft| &draft.links);
+    let is_waited_for = brings_objects && headers.iter().any(|header| !header.pending.is_empty());
+    let needs_objects = is_waited_for || links.any(|link| !link.is_whole);
     let mut stored = Vec::new();
     for header in &headers {
-        if is_stix(header) && has_bundles || has_objects(header) && refers_elsewhere {
+        if is_stix(header) && brings_bundles || has_objects(header) && needs_objects {
             stored.extend(read_import(graph, &header.id)?);
         }
     }
-    link(drafts, &stored);
+    // What is copied from a draft into another import must carry the marking that the draft will have.
+    let level = |new: &ImportEvidence| {
+        let earlier = headers
+            .iter()
+            .filter(|old| old.id == new.id || old.sha256 == new.sha256);
+        earlier
+            .map(|old| old.tlp)
+            .chain([new.tlp, marking])
+            .max()
+            .flatten()
+    };
+
+    let waiting: Vec<Vec<_>> = (stored.iter())
+        .map(|old| {
+            old.pending
+                .iter()
+                .filter_map(|link| Link::from_pending(link))
+                .collect()
+        })
+        .collect();
+    let new = drafts
+        .iter()
+        .map(|draft| (&draft.evidence, level(&draft.evidence)));
+    let all = new.chain(stored.iter().map(|old| (old, old.tlp)));
+    let links = drafts
+        .iter()
+        .flat_map(|draft| &draft.links)
+        .chain(waiting.iter().flatten());
+    let ends = Ends::find(
+        links,
+        all.filter(|(import, _)| has_objects(import)).collect(),
+    );
     for draft in drafts.iter_mut() {
+        draft.resolve(&ends);
         identify(&mut draft.evidence, &headers, &stored);
+        keep_stored_order(&mut draft.evidence, &stored);
     }
 
-    let is_replaced = |old: &ImportEvidence| {
-        drafts
+    // Each with whether it has changed.
+    let mut others = Vec::new();
+    for (mut old, links) in stored.into_iter().zip(waiting) {
+        if !drafts
             .iter()
             .any(|new| new.evidence.id == old.id && new.evidence.modified >= old.modified)
-    };
-    stored.retain(|old| is_stix(old) && !is_replaced(old));
-    let bundles = drafts
-        .iter()
-        .map(|draft| &draft.evidence)
-        .filter(|import| is_stix(import));
-    if !has_bundles || stored.len() + bundles.clone().count() < 2 {
-        return Ok(Vec::new());
+        {
+            let pending = std::mem::take(&mut old.pending).len();
+            let mut resumed = Draft::new(drafts[0].ontology, old);
+            resumed.links = links;
+            resumed.resolve(&ends);
+            let has_changed = resumed.evidence.pending.len() != pending;
+            others.push((resumed.evidence, has_changed));
+        }
     }
-    let levels: HashMap<_, _> = headers
+    if brings_bundles {
+        apply_versions(drafts, &mut others, level);
+    }
+    Ok(others
+        .into_iter()
+        .filter_map(|(import, has_changed)| has_changed.then_some(import))
+        .collect())
+}
+
+/// Links that waited were stored last. That alone does not make the same file another release.
+fn keep_stored_order(new: &mut ImportEvidence, stored: &[ImportEvidence]) {
+    let size = |import: &ImportEvidence| {
+        [
+            import.entities.len(),
+            import.facts.len(),
+            import.pending.len(),
+        ]
+    };
+    if let Some(old) = stored
         .iter()
-        .map(|header| (&header.id, header.tlp))
-        .collect();
-    let level = |import: &ImportEvidence| import.tlp.max(levels.get(&import.id).copied().flatten());
-    let new = bundles.map(|import| (import, level(import).max(marking)));
-    let all = new.chain(stored.iter().map(|import| (import, import.tlp)));
+        .find(|old| old.id == new.id && old.sha256 == new.sha256 && size(old) == size(new))
+    {
+        new.entities.clone_from(&old.entities);
+        new.facts.clone_from(&old.facts);
+    }
+}
+
+/// Puts the latest version of each STIX object into every bundle that has it.
+fn apply_versions(
+    drafts: &mut [Draft],
+    others: &mut [(ImportEvidence, bool)],
+    level: impl Fn(&ImportEvidence) -> Option<Tlp>,
+) {
+    let new = drafts
+        .iter()
+        .map(|draft| (&draft.evidence, level(&draft.evidence)));
+    let all = new.chain(others.iter().map(|(old, _)| (old, old.tlp)));
+    let bundles = all.clone().filter(|(import, _)| is_stix(import));
+    if bundles.clone().count() < 2 {
+        return;
+    }
     // Only its creator may version an object, and other bundles carry copies of ATT&CK's.
     let versions = [
-        Versions::of(all.clone()),
-        Versions::of(all.filter(|(import, _)| import.is_attack)),
+        Versions::of(bundles.clone()),
+        Versions::of(bundles.filter(|(import, _)| import.is_attack)),
     ];
     let update =
         |import: &ImportEvidence| versions[usize::from(import.is_attack)].applied_to(import);
-    let changed = stored.iter().filter_map(update).collect();
-    let updated: Vec<_> = drafts
-        .iter()
-        .map(|draft| is_stix(&draft.evidence).then(|| update(&draft.evidence))?)
+    let updates: Vec<_> = all
+        .map(|(import, _)| is_stix(import).then(|| update(import))?)
         .collect();
-    for (draft, updated) in drafts.iter_mut().zip(updated) {
+    let mut updates = updates.into_iter();
+    for (draft, updated) in drafts.iter_mut().zip(&mut updates) {
         if let Some(updated) = updated {
-            let outdated = draft.evidence.facts.len() - updated.facts.len();
-            (0..outdated).for_each(|_| {
-                draft.leave_out("relationship that another bundle revokes or updates")
-            });
+            for _ in updated.facts.len()..draft.evidence.facts.len() {
+                draft.leave_out("relationship that another bundle revokes or updates");
+            }
             draft.evidence = updated;
         }
     }
-    Ok(changed)
+    for (other, updated) in others.iter_mut().zip(updates) {
+        if let Some(updated) = updated {
+            *other = (updated, true);
+        }
+    }
 }
 
 fn is_stix(import: &ImportEvidence) -> bool {
@@ -85,53 +158,6 @@ fn is_stix(import: &ImportEvidence) -> bool {
 /// Whether other sources can refer to what it lists.
 fn has_objects(import: &ImportEvidence) -> bool {
     is_stix(import) || import.format == "MISP galaxy"
-}
-
-/// Resolves the links of the drafts, among themselves and against stored imports.
-pub(super) fn link(drafts: &mut [Draft], stored: &[ImportEvidence]) {
-    let links = drafts
-        .iter()
-        .flat_map(|draft| &draft.links)
-        .filter(|link| !link.is_whole);
-    let wanted: HashSet<_> = links.flat_map(|link| [&*link.from, &*link.to]).collect();
-    // For each id, the first import that has it, and the entities that it gives there.
-    let mut known: HashMap<String, (usize, Vec<ImportedEntity>)> = HashMap::new();
-    let imports = drafts.iter().map(|draft| &draft.evidence).chain(stored);
-    for (number, import) in imports.enumerate() {
-        for entity in &import.entities {
-            // MISP cites an ATT&CK object by the UUID of its id.
-            let ids = entity
-                .id
-                .iter()
-                .flat_map(|id| [Some(&**id), id.split_once("--").map(|(_, uuid)| uuid)]);
-            for id in ids.flatten().filter(|id| wanted.contains(id)) {
-                let (first, copies) = known.entry(id.to_owned()).or_insert((number, Vec::new()));
-                let tlp = entity.tlp.max(import.tlp);
-                if *first == number {
-                    let (label, name) = (entity.label.clone(), entity.name.clone());
-                    copies.push(ImportedEntity {
-                        label,
-                        name,
-                        tlp,
-                        id: entity.id.clone(),
-                        ..Default::default()
-                    });
-                } else if tlp.is_some() {
-                    copies
-                        .iter_mut()
-                        .for_each(|copy| copy.tlp = copy.tlp.max(tlp));
-                }
-            }
-        }
-    }
-    for draft in drafts {
-        draft.resolve(|id| {
-            known
-                .get(id)
-                .map(|(_, copies)| copies.clone())
-                .unwrap_or_default()
-        });
-    }
 }
 
 /// Finds the import of which this is a release, where its format does not say.

@@ -6,6 +6,7 @@ use quipu_engine::{Database, Imported, Transaction};
 
 use super::draft::{Draft, LeftOut};
 use super::error::Result;
+use super::links::Ends;
 use super::sources::{Content, Parsed, Sources};
 use super::view::has_evidence;
 use super::{csv, plain, rdf, releases, shards, stix};
@@ -129,8 +130,16 @@ pub struct Prepared<'a> {
 impl Prepared<'_> {
     /// Writes them and commits.
     pub fn commit(mut self, mut tx: Transaction) -> Result<ImportSummary> {
-        releases::link(&mut self.plain, &[]);
-        for draft in std::mem::take(&mut self.plain) {
+        let sources = self
+            .plain
+            .iter()
+            .map(|draft| (&draft.evidence, draft.evidence.tlp));
+        let ends = Ends::find(
+            self.plain.iter().flat_map(|draft| &draft.links),
+            sources.collect(),
+        );
+        for mut draft in std::mem::take(&mut self.plain) {
+            draft.resolve(&ends);
             let stored = plain::merge(&mut tx, self.ontology, &draft.evidence, self.marking)?;
             self.summary
                 .sources

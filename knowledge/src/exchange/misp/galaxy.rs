@@ -4,8 +4,9 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use super::Code;
-use crate::exchange::draft::{Draft, Link};
+use crate::exchange::draft::Draft;
 use crate::exchange::json::or_default;
+use crate::exchange::links::Link;
 use crate::exchange::names;
 use crate::{ImportedEntity, ImportedFact, Tlp};
 

@@ -5,7 +5,8 @@ use std::collections::{HashMap, HashSet};
 use super::bundle::{Bundle, Object};
 use super::markings::Levels;
 use super::{EXTENSION, TYPES, pattern};
-use crate::exchange::draft::{Draft, Link};
+use crate::exchange::draft::Draft;
+use crate::exchange::links::Link;
 use crate::exchange::names;
 use crate::{ImportedEntity, ImportedFact, Tlp};
 

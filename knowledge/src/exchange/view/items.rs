@@ -94,7 +94,8 @@ impl View<'_> {
         })
     }
 
-    /// The facts that start at an entity, by relation and object.
+    /// The facts that start at an entity, by relation and object. A symmetric one starts at the
+    /// earlier of its ends: the way it is stored tells which of them came first.
     pub(in crate::exchange) fn facts_from<'v>(
         &'v self,
         subject: Entity<'v>,
@@ -102,23 +103,35 @@ impl View<'_> {
         let mut facts = Vec::new();
         for &(relation, id) in &self.types {
             let first = facts.len();
-            for (node, edge) in self
-                .graph
-                .adjacency(id, Direction::Out)
-                .neighbours(subject.node)?
-                .iter()
+            let is_symmetric = self.is_symmetric(relation);
+            for way in Direction::BOTH
+                .into_iter()
+                .take(1 + usize::from(is_symmetric))
             {
-                if let Some(object) = self.entity_at(node)
-                    && self.is_selected(edge)
-                    && self.is_permitted(edge)?
+                let least = if is_symmetric {
+                    subject.number + usize::from(way == Direction::In)
+                } else {
+                    0
+                };
+                for (node, edge) in self
+                    .graph
+                    .adjacency(id, way)
+                    .neighbours(subject.node)?
+                    .iter()
                 {
-                    facts.push(Fact {
-                        subject,
-                        relation,
-                        object,
-                        edge,
-                        twin: 0,
-                    });
+                    if let Some(object) =
+                        self.entity_at(node).filter(|object| object.number >= least)
+                        && self.is_selected(edge)
+                        && self.is_permitted(edge)?
+                    {
+                        facts.push(Fact {
+                            subject,
+                            relation,
+                            object,
+                            edge,
+                            twin: 0,
+                        });
+                    }
                 }
             }
             facts[first..].sort_unstable_by_key(|fact| (fact.object.number, fact.edge));

@@ -45,6 +45,7 @@ pub struct View<'a> {
     numbers: Vec<u32>,
     /// By name.
     types: Vec<(&'a str, TypeId)>,
+    symmetric: Vec<&'a str>,
     /// All of them, if none.
     edges: Option<RoaringBitmap>,
     /// For nodes and for edges, by name.
@@ -103,6 +104,12 @@ impl<'a> View<'a> {
             entries: Vec::new(),
             numbers: vec![ABSENT; graph.node_bound() as usize],
             types,
+            symmetric: ontology
+                .iter()
+                .flat_map(|ontology| ontology.relations())
+                .filter(|relation| relation.symmetric)
+                .map(|relation| &*relation.name)
+                .collect(),
             edges: None,
             keys: [
                 by_name(&|key| graph.node_column(key).len_estimate()),
@@ -189,10 +196,7 @@ impl<'a> View<'a> {
         ) else {
             return Ok(None);
         };
-        let is_symmetric = self
-            .ontology
-            .and_then(|ontology| ontology.relation(relation))
-            .is_some_and(|relation| relation.symmetric);
+        let is_symmetric = self.is_symmetric(relation);
         for (from, to) in [(subject, object), (object, subject)]
             .into_iter()
             .take(1 + usize::from(is_symmetric))
@@ -303,6 +307,10 @@ impl<'a> View<'a> {
         Ok(())
     }
 
+    fn is_symmetric(&self, relation: &str) -> bool {
+        self.symmetric.contains(&relation)
+    }
+
     fn is_shown(&self, node: Node) -> bool {
         self.numbers[node as usize] != ABSENT
     }
@@ -320,7 +328,16 @@ impl<'a> View<'a> {
         let Some((subject, relation, object, edge)) = self.supported(statement)? else {
             return Ok(None);
         };
-        let ends = self.entity_at(subject).zip(self.entity_at(object));
+        let ends = self
+            .entity_at(subject)
+            .zip(self.entity_at(object))
+            .map(|(a, b)| {
+                if a.number > b.number && self.is_symmetric(relation) {
+                    (b, a)
+                } else {
+                    (a, b)
+                }
+            });
         let is_shown = self.is_selected(edge) && self.is_permitted(edge)?;
         Ok(ends.filter(|_| is_shown).map(|(subject, object)| Fact {
             subject,
