@@ -109,6 +109,20 @@ impl<'a> Export<'a> {
     /// stays until the export is complete.
     pub fn to_path(self, path: impl AsRef<Path>) -> Result<Exported> {
         let path = path.as_ref();
+        let absolute = std::path::absolute(path).unwrap_or_else(|_| path.to_owned());
+        let nearest = absolute
+            .ancestors()
+            .find_map(|place| place.canonicalize().ok());
+        let own = self.database.0.store.path().canonicalize().ok();
+        if nearest
+            .zip(own)
+            .is_some_and(|(nearest, own)| nearest.starts_with(own))
+        {
+            return Err(unfit(&format!(
+                "{} is within the database: name a place outside it",
+                path.display()
+            )));
+        }
         self.run(|view, exported| match self.syntax() {
             Some(syntax) if self.per_report => exchange::write_rdf_per_report(view, syntax, path),
             _ if self.format == Format::Csv => exchange::write_csv(view, path),

@@ -69,7 +69,7 @@ fn awkward_names_come_back_with_the_same_facts() {
     for (number, name) in [
         "=cmd|' /C calc'!A0",
         "'Quoted\"; -x",
-        "<a&b>\u{1}\r\nc",
+        "<a&b>\u{1}\u{1b}\u{9b}\u{202e}\r\nc",
         "..",
         "Ｃ/ü%20",
     ]
@@ -112,7 +112,12 @@ fn awkward_names_come_back_with_the_same_facts() {
         &written(source.export(Format::Csv)),
         "\"'=cmd|' /C calc'!A0\"",
     );
-    assert!(!exported(&source, Format::GraphMl).contains('\u{1}'));
+    for format in READ_BACK.into_iter().chain([Format::GraphMl]) {
+        assert!(
+            !written(source.export(format)).contains(['\u{1}', '\u{1b}', '\u{9b}', '\u{202e}']),
+            "{format:?}"
+        );
+    }
 }
 
 #[test]

@@ -56,7 +56,10 @@ pub fn sample() -> Value {
             object("identity--2", "A Vendor"),
             json!({"identity_class": "organization"}),
         ),
-        with(object("location--1", "The North"), json!({"country": "kp"})),
+        with(
+            object("location--1", "The North"),
+            json!({"name": "Korea", "country": "kp"}),
+        ),
         with(object("indicator--1", ""), json!({"pattern": pattern})),
         object("course-of-action--1", "Patch"),
         with(object("malware--2", "Gone"), json!({"revoked": true})),
@@ -139,12 +142,13 @@ fn a_newer_release_of_attack_replaces_the_older_and_not_the_reverse() {
         object("intrusion-set--1", "Ash Moth"),
         json!({"modified": LATER}),
     );
-    let new = bundle(2, &[renamed, matrix]);
+    let new = bundle(2, &[renamed, matrix.clone(), object("tool--1", "Rclone")]);
     let database = database();
     import(&database, "v1.json", &old);
+    let release = &import(&database, "v2.json", new).sources[0];
     assert_eq!(
-        import(&database, "v2.json", new).sources[0].stored,
-        Stored::Replaced
+        (release.stored, release.dropped),
+        (Stored::Replaced, [2, 1])
     );
     assert!(import(&database, "v1.json", old).sources[0].is_outdated);
     assert_eq!(names(&database, "ThreatActor"), ["Ash Moth"]);
@@ -328,7 +332,7 @@ fn a_malformed_bundle_is_refused_with_the_place() {
         ),
         (
             r#"{"type": "tool", "id": "tool--1", "name": 5}]}"#,
-            "expected a string",
+            "`objects[0].name`: invalid type",
         ),
         (
             r#"{"type": "relationship", "id": "relationship--1", "relationship_type": "uses"}]}"#,
@@ -362,4 +366,57 @@ fn an_update_brings_its_marking_into_the_bundle_that_it_updates() {
     database.import(update.tlp(Some(Tlp::Red))).unwrap();
     assert_eq!(facts(&database), ["Cinder Moth hasAssociatedMalware Hush"]);
     assert!(!exported(&database, Format::Stix).contains("Hush"));
+}
+
+#[test]
+fn an_excerpt_of_attack_neither_replaces_a_release_nor_keeps_it_out() {
+    let matrix = in_attack(
+        object("x-mitre-matrix--1", "Enterprise"),
+        "enterprise-attack",
+    );
+    let whole = bundle(
+        1,
+        &[&moth_uses_ember()[..], std::slice::from_ref(&matrix)].concat(),
+    );
+    let excerpt = bundle(
+        2,
+        &[
+            with(object("malware--1", "Ember"), json!({"modified": LATER})),
+            matrix,
+        ],
+    );
+    for order in [[&whole, &excerpt], [&excerpt, &whole]] {
+        let database = database();
+        order
+            .iter()
+            .for_each(|file| _ = import(&database, "a.json", file));
+        assert_eq!(facts(&database), ["Cinder Moth hasAssociatedMalware Ember"]);
+    }
+}
+
+#[test]
+fn an_indicator_gives_its_dates_and_no_verdict_on_a_mere_condition() {
+    let valid = json!({"valid_from": "2020-01-01T00:00:00Z", "valid_until": "2021-02-03T00:00:00Z", "confidence": 30});
+    let mut objects = moth_uses_ember();
+    for (id, pattern) in [
+        (
+            "indicator--1",
+            "[domain-name:value = 'search.example'] AND [process:name = 'a.exe']",
+        ),
+        (
+            "indicator--2",
+            "[network-traffic:src_ref.value = '192.0.2.1' AND network-traffic:dst_ref.value = '192.0.2.2']",
+        ),
+    ] {
+        objects.push(with(
+            with(object(id, ""), valid.clone()),
+            json!({"pattern": pattern}),
+        ));
+        objects.push(link(id, "indicates", "malware--1"));
+    }
+    let database = database();
+    import(&database, "a.json", bundle(1, &objects));
+    let verdicts = "MATCH (o)-[f:indicates]->() RETURN o.name + ' ' + toString(f.last_seen) + ' ' + toString(f.confidence)";
+    assert_eq!(column(&database, verdicts), ["192.0.2.2 2021-02-03 0.3"]);
+    assert_eq!(names(&database, "Domain"), ["search.example"]);
 }

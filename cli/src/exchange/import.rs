@@ -134,6 +134,15 @@ fn print_source(source: &ImportedSource, in_detail: bool) -> io::Result<()> {
         entities(listed),
         counted(stated, "fact")
     ))?;
+    if let [listed, stated] = source.dropped
+        && listed + stated > 0
+    {
+        terminal::print(format_args!(
+            "  It no longer has {} and {}.",
+            entities(listed),
+            counted(stated, "fact")
+        ))?;
+    }
     for counts in [&source.entities, &source.facts] {
         let parts: Vec<_> = by_count(counts)
             .map(|(name, count)| format!("{count} {name}"))

@@ -114,6 +114,10 @@ fn an_export_says_what_it_held_back() {
     assert_has(&bundle, "Hush");
     assert_has(&bundle, "TLP:AMBER");
 
+    assert_has(
+        &scratch.failure(&["export", "--to", "stix", "quipu.db/manifest"]),
+        "within the database",
+    );
     scratch.failure(&[
         "export",
         "--to",

@@ -5,11 +5,16 @@ use std::io::Write;
 use quick_xml::escape::escape;
 
 use super::error::Result;
+use super::inert::{Escape, write_inert};
 use super::literal::{self, Kind};
 use super::view::{Properties, View};
 
 /// Writes entities as nodes with a `label`, and facts as edges with a `type`.
 pub fn write_graphml(view: &View, out: &mut dyn Write) -> Result<()> {
+    write_inert(Escape::Reference, out, |out| write_document(view, out))
+}
+
+fn write_document(view: &View, out: &mut dyn Write) -> Result<()> {
     writeln!(out, r#"<?xml version="1.0" encoding="UTF-8"?>"#)?;
     writeln!(
         out,

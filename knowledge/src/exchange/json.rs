@@ -73,7 +73,7 @@ impl<'de> Visitor<'de> for Probe<'_> {
 /// The items of an array, or else each of the values that follow one another, as in JSON Lines.
 pub(super) fn documents<T: DeserializeOwned>(text: &str) -> Result<Vec<T>, String> {
     if text.trim_start().starts_with('[') {
-        return serde_json::from_str(text).map_err(|error| error.to_string());
+        return serde_json::from_str(text).map_err(|error| explain::<Vec<T>>(&error, text));
     }
     let mut stream = serde_json::Deserializer::from_str(text).into_iter();
     let mut all = Vec::new();
@@ -89,8 +89,21 @@ pub(super) fn documents<T: DeserializeOwned>(text: &str) -> Result<Vec<T>, Strin
                     line_at(text, text.len() - rest.len())
                 ));
             }
-            Some(Err(error)) => return Err(error.to_string()),
+            Some(Err(error)) => return Err(explain::<T>(&error, rest)),
         }
+    }
+}
+
+/// Names the field that is wrong. Tracking fields is slow, so the document is read again for it.
+fn explain<T: DeserializeOwned>(error: &serde_json::Error, document: &str) -> String {
+    let again = error.is_data().then(|| {
+        serde_path_to_error::deserialize::<_, T>(&mut serde_json::Deserializer::from_str(document))
+    });
+    match again {
+        Some(Err(tracked)) if tracked.path().iter().len() > 0 => {
+            format!("in `{}`: {error}", tracked.path())
+        }
+        _ => error.to_string(),
     }
 }
 

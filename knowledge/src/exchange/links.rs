@@ -18,29 +18,27 @@ pub(super) struct Link {
 impl Link {
     /// The form in which it is stored until its other end is imported.
     fn to_pending(&self) -> String {
-        let Self {
-            from,
-            verb,
-            to,
-            fact,
-            ..
-        } = self;
-        let ImportedFact {
-            confidence,
-            description,
-            tlp,
-            id,
-            modified,
-            ..
-        } = fact;
-        serde_json::json!([from, verb, to, confidence, description, tlp, id, modified]).to_string()
+        let (ends, fact) = ([&self.from, &self.verb, &self.to], &self.fact);
+        let days = [fact.first_seen, fact.last_seen];
+        serde_json::json!([
+            ends,
+            days,
+            fact.confidence,
+            fact.description,
+            fact.tlp,
+            fact.id,
+            fact.modified
+        ])
+        .to_string()
     }
 
     pub fn from_pending(text: &str) -> Option<Self> {
-        let (from, verb, to, confidence, description, tlp, id, modified) =
+        let ((from, verb, to), (first_seen, last_seen), confidence, description, tlp, id, modified) =
             serde_json::from_str(text).ok()?;
         let fact = ImportedFact {
             confidence,
+            first_seen,
+            last_seen,
             description,
             tlp,
             id,

@@ -8,6 +8,7 @@ mod destination;
 mod draft;
 mod error;
 mod graphml;
+mod inert;
 mod json;
 mod links;
 mod literal;

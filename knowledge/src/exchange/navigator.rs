@@ -6,14 +6,20 @@ use std::io::Write;
 use serde_json::json;
 
 use super::error::Result;
+use super::inert::{Escape, write_inert};
 use super::view::View;
 use super::{literal, names};
+use crate::Tlp;
 use crate::access::Access;
 
 /// Writes the techniques that the view's facts say are used, each scored by its confidence.
 /// Returns how many there are.
 pub fn write_navigator(view: &View, out: &mut dyn Write) -> Result<usize> {
-    let (mut uses, mut strictest) = (BTreeMap::<_, Vec<_>>::new(), None);
+    write_inert(Escape::Backslash, out, |out| write_layer(view, out))
+}
+
+fn write_layer(view: &View, out: &mut dyn Write) -> Result<usize> {
+    let (mut uses, mut levels) = (BTreeMap::<_, Vec<_>>::new(), BTreeSet::new());
     let mut users = BTreeSet::new();
     for entity in view.entities() {
         let is_technique = |name| names::identified("Technique", name).is_some();
@@ -22,14 +28,20 @@ pub fn write_navigator(view: &View, out: &mut dyn Write) -> Result<usize> {
         } else if is_technique(entity.name) {
             uses.entry(entity.name).or_default();
         }
-        strictest = strictest.max(view.tlp_of_node(entity.node)?);
+        levels.insert(view.tlp_of_node(entity.node)?);
         for fact in view.facts_from(entity)? {
             if fact.object.labels == ["Technique"] && is_technique(fact.object.name) {
-                strictest = strictest.max(view.tlp_of_edge(fact.edge)?);
+                levels.insert(view.tlp_of_edge(fact.edge)?);
                 uses.entry(fact.object.name).or_default().push(fact);
             }
         }
     }
+    // CLEAR would allow publishing what is unmarked too.
+    let strictest = levels
+        .last()
+        .copied()
+        .flatten()
+        .filter(|level| *level > Tlp::Clear || levels.len() == 1);
     let mut techniques = Vec::new();
     for (id, facts) in uses {
         let (mut score, mut comments, mut metadata) = (None, Vec::new(), Vec::new());

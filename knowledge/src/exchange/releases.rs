@@ -162,7 +162,7 @@ fn has_objects(import: &ImportEvidence) -> bool {
 
 /// Finds the import of which this is a release, where its format does not say.
 fn identify(new: &mut ImportEvidence, headers: &[ImportEvidence], stored: &[ImportEvidence]) {
-    if new.format.starts_with("MISP") || new.id.starts_with("attack:") {
+    if new.format.starts_with("MISP") {
         return;
     }
     if let Some(same) = headers
@@ -171,6 +171,9 @@ fn identify(new: &mut ImportEvidence, headers: &[ImportEvidence], stored: &[Impo
     {
         (new.id, new.name, new.source) = (same.id.clone(), same.name.clone(), same.source.clone());
         return;
+    }
+    if new.id.starts_with("attack:") {
+        return identify_attack(new, stored);
     }
     let has_its_path = |old: &ImportEvidence| old.source == new.source && is_lasting(&new.source);
     let earlier = if is_stix(new) {
@@ -197,6 +200,27 @@ fn identify(new: &mut ImportEvidence, headers: &[ImportEvidence], stored: &[Impo
     new.id = match earlier {
         Some(earlier) => earlier.id.clone(),
         None => format!("{} {}", new.id, new.sha256).trim_start().to_owned(),
+    };
+}
+
+/// A release is about as large as those before it, or larger. An excerpt replaces none, and keeps
+/// none out by being newer.
+fn identify_attack(new: &mut ImportEvidence, stored: &[ImportEvidence]) {
+    let size = |import: &ImportEvidence| object_ids(import).count();
+    let of_domain = stored
+        .iter()
+        .filter(|old| old.id.split(' ').next() == Some(&new.id));
+    let Some(largest) = of_domain.max_by_key(|old| size(old)) else {
+        return;
+    };
+    let is_excerpt = 2 * size(new) < size(largest);
+    if is_excerpt {
+        new.name.push_str(" (excerpt)");
+    }
+    new.id = if is_excerpt || new.modified < largest.modified && size(new) > 2 * size(largest) {
+        format!("{} {}", new.id, new.sha256)
+    } else {
+        largest.id.clone()
     };
 }
 

@@ -1,6 +1,6 @@
 //! Writes what files say into a database, and sums it up.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeMap, BTreeSet, HashSet};
 
 use quipu_engine::{Database, Imported, Transaction};
 
@@ -12,6 +12,7 @@ use super::view::has_evidence;
 use super::{csv, plain, rdf, releases, shards, stix};
 use crate::{
     ImportEvidence, Ontology, ReportEvidence, Stored, Tlp, add_imports, add_reports, list_imports,
+    read_import,
 };
 
 /// What an import did.
@@ -40,6 +41,8 @@ pub struct ImportedSource {
     pub stored: Stored,
     /// Whether the database has a newer release of it, which stays.
     pub is_outdated: bool,
+    /// How many entities and facts of the release that it replaced it no longer has.
+    pub dropped: [usize; 2],
     /// The strictest marking of any part of it.
     pub tlp: Option<Tlp>,
     /// How many distinct entities it lists, by label.
@@ -176,8 +179,20 @@ impl Prepared<'_> {
             .into_iter()
             .map(|import| (import.id.clone(), import))
             .collect();
+        let mut losses = Vec::new();
+        for new in &imports {
+            let differs = earlier
+                .get(&new.id)
+                .is_some_and(|old| old.sha256 != new.sha256);
+            let old = if differs {
+                read_import(tx, &new.id)?
+            } else {
+                None
+            };
+            losses.push(old.map(|old| dropped(&old, new)).unwrap_or_default());
+        }
         let outcomes = add_imports(tx, ontology, &imports, self.marking)?;
-        for (import, stored) in imports.iter().zip(outcomes) {
+        for ((import, stored), dropped) in imports.iter().zip(outcomes).zip(losses) {
             let earlier = earlier.get(&import.id);
             let is_marked_anew = earlier.is_some_and(|earlier| earlier.tlp < self.marking);
             let stored = if is_marked_anew {
@@ -186,6 +201,13 @@ impl Prepared<'_> {
                 stored
             };
             self.summary.sources.push(ImportedSource {
+                dropped: if stored == Stored::Replaced
+                    && earlier.is_some_and(|earlier| earlier.modified <= import.modified)
+                {
+                    dropped
+                } else {
+                    [0; 2]
+                },
                 is_outdated: earlier.is_some_and(|earlier| earlier.modified > import.modified),
                 ..ImportedSource::of(import, stored, self.marking)
             });
@@ -222,6 +244,7 @@ impl ImportedSource {
             format: import.format.clone(),
             stored,
             is_outdated: false,
+            dropped: [0; 2],
             tlp: parts.chain([import.tlp, marking]).max().flatten(),
             entities: counts(import.entities.iter().map(|entity| {
                 (
@@ -240,6 +263,25 @@ impl ImportedSource {
             ),
         }
     }
+}
+
+/// How many entities and facts only the older of two releases has.
+fn dropped(old: &ImportEvidence, new: &ImportEvidence) -> [usize; 2] {
+    let [old, new] = [old, new].map(|import| {
+        let entity = |index: usize| (&import.entities[index].label, &import.entities[index].name);
+        let facts = import
+            .facts
+            .iter()
+            .map(|fact| (entity(fact.subject), &fact.relation, entity(fact.object)));
+        (
+            HashSet::<_>::from_iter((0..import.entities.len()).map(entity)),
+            HashSet::<_>::from_iter(facts),
+        )
+    });
+    [
+        old.0.difference(&new.0).count(),
+        old.1.difference(&new.1).count(),
+    ]
 }
 
 /// An import that is named after its file, until its reader knows better.

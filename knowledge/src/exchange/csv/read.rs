@@ -1,14 +1,14 @@
 //! Hands CSV files to the store's bulk import, or reads them through it as a source.
 
 use std::fs::File;
-use std::io::{self, BufRead, BufReader, Write};
+use std::io::{self, BufRead, BufReader, BufWriter, Write};
 use std::path::{Path, PathBuf};
 
 use quipu_engine::{CsvOptions, Database, Direction, Imported, Value};
 use sha2::{Digest, Sha256};
 use tempfile::NamedTempFile;
 
-use super::{SENTENCE, SPACE, Unmark};
+use super::{SENTENCE, SPACE, Unmark, unspell};
 use crate::access::Access;
 use crate::exchange::draft::Draft;
 use crate::exchange::error::{Error, Result};
@@ -59,19 +59,20 @@ impl CsvFile {
     }
 
     fn copied(self, mut input: impl BufRead) -> io::Result<Self> {
-        let (mut copy, mut unmark, mut kept) = (NamedTempFile::new()?, Unmark::new(), Vec::new());
-        while let chunk @ [_, ..] = input.fill_buf()? {
-            let chunk = &chunk[..chunk.len().min(1 << 16)];
-            kept.clear();
-            kept.extend(
-                chunk
-                    .iter()
-                    .filter(|byte| !self.is_export || unmark.keeps(**byte)),
-            );
-            copy.write_all(&kept)?;
-            let length = chunk.len();
-            input.consume(length);
+        let mut copy = NamedTempFile::new()?;
+        let mut out = BufWriter::with_capacity(1 << 16, &mut copy);
+        let (mut unmark, mut line) = (Unmark::new(), Vec::new());
+        while self.is_export && input.read_until(b'\n', &mut line)? > 0 {
+            line.retain(|byte| unmark.keeps(*byte));
+            match std::str::from_utf8(&line) {
+                Ok(text) if !text.is_ascii() => out.write_all(unspell(text).as_bytes())?,
+                _ => out.write_all(&line)?,
+            }
+            line.clear();
         }
+        io::copy(&mut input, &mut out)?;
+        out.flush()?;
+        drop(out);
         Ok(Self {
             copy: Some(copy),
             ..self

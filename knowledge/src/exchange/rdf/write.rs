@@ -20,6 +20,7 @@ use crate::Ontology;
 use crate::access::Access;
 use crate::exchange::destination::{fill, write_folder};
 use crate::exchange::error::{Error, Result};
+use crate::exchange::inert::{Escape, write_inert};
 use crate::exchange::literal::{self, Kind};
 use crate::exchange::view::{Entity, Fact, Report, Stated, TLP, View};
 
@@ -128,6 +129,20 @@ fn file_stem(report: &Report) -> String {
 }
 
 fn document(
+    view: &View,
+    syntax: Syntax,
+    out: &mut dyn Write,
+    content: impl FnOnce(&mut Writer) -> Result<()>,
+) -> Result<()> {
+    let escape = if syntax == Syntax::Xml {
+        Escape::Reference
+    } else {
+        Escape::Backslash
+    };
+    write_inert(escape, out, |out| serialise(view, syntax, out, content))
+}
+
+fn serialise(
     view: &View,
     syntax: Syntax,
     out: &mut dyn Write,

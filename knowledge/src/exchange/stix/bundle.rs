@@ -63,6 +63,8 @@ pub struct Object {
     pub target_ref: Option<String>,
     pub pattern: Option<String>,
     pub pattern_type: Option<String>,
+    pub valid_from: Option<Timestamp>,
+    pub valid_until: Option<Timestamp>,
     #[serde(deserialize_with = "or_default")]
     pub indicator_types: Vec<String>,
     pub identity_class: Option<String>,

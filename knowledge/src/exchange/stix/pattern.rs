@@ -17,43 +17,61 @@ enum Token {
     Mark(char),
 }
 
-/// The tests by `=` or `IN` that are not negated, or `None` if the text is no pattern.
-pub(super) fn equalities(pattern: &str) -> Option<Vec<Equality>> {
-    use Token::{Mark, Text, Word};
-    let tokens = tokens(pattern)?;
-    let mut rest = &tokens[..];
-    let (mut found, mut is_open, mut is_pattern) = (Vec::new(), false, false);
-    while let [first, after @ ..] = rest {
-        rest = after;
-        match (first, after) {
-            (Mark('['), _) if !is_open => is_open = true,
-            (Mark(']'), _) if is_open => is_open = false,
-            (Mark('[' | ']'), _) => return None,
-            (Word(object), [Mark(':'), after @ ..]) if is_open => {
-                is_pattern = true;
-                let (path, after) = path(after)?;
-                let (values, after) = match after {
-                    [Mark('='), Text(_), ..] => after.split_at(2),
-                    [Mark('='), Mark('='), Text(_), ..] => after.split_at(3),
-                    [Word(word), Mark('('), ..] if word == "IN" => {
-                        after.split_at(after.iter().position(|token| *token == Mark(')'))?)
+pub(super) struct Pattern {
+    /// Those by `=` or `IN` that are not negated.
+    pub tests: Vec<Equality>,
+    /// The objects on the two sides of each `AND` and `FOLLOWEDBY`.
+    pub joined: Vec<(String, String)>,
+}
+
+impl Pattern {
+    /// Gives `None` if the text is no pattern.
+    pub fn parse(pattern: &str) -> Option<Self> {
+        use Token::{Mark, Text, Word};
+        let tokens = tokens(pattern)?;
+        let mut rest = &tokens[..];
+        let (mut found, mut joined) = (Vec::new(), Vec::new());
+        let (mut previous, mut is_joined, mut is_open) = (None::<&String>, false, false);
+        while let [first, after @ ..] = rest {
+            rest = after;
+            match (first, after) {
+                (Mark('['), _) if !is_open => is_open = true,
+                (Mark(']'), _) if is_open => is_open = false,
+                (Mark('[' | ']'), _) => return None,
+                (Word(object), [Mark(':'), after @ ..]) if is_open => {
+                    if let Some(previous) = previous.replace(object)
+                        && std::mem::take(&mut is_joined)
+                    {
+                        joined.push((previous.clone(), object.clone()));
                     }
-                    _ => (&[][..], after),
-                };
-                found.extend(values.iter().filter_map(|token| match token {
-                    Text(value) => Some(Equality {
-                        object: object.clone(),
-                        path: path.clone(),
-                        value: value.clone(),
-                    }),
-                    _ => None,
-                }));
-                rest = after;
+                    let (path, after) = path(after)?;
+                    let (values, after) = match after {
+                        [Mark('='), Text(_), ..] => after.split_at(2),
+                        [Mark('='), Mark('='), Text(_), ..] => after.split_at(3),
+                        [Word(word), Mark('('), ..] if word == "IN" => {
+                            after.split_at(after.iter().position(|token| *token == Mark(')'))?)
+                        }
+                        _ => (&[][..], after),
+                    };
+                    found.extend(values.iter().filter_map(|token| match token {
+                        Text(value) => Some(Equality {
+                            object: object.clone(),
+                            path: path.clone(),
+                            value: value.clone(),
+                        }),
+                        _ => None,
+                    }));
+                    rest = after;
+                }
+                (Word(word), _) if word == "AND" || word == "FOLLOWEDBY" => is_joined = true,
+                _ => {}
             }
-            _ => {}
         }
+        (previous.is_some() && !is_open).then_some(Self {
+            tests: found,
+            joined,
+        })
     }
-    (is_pattern && !is_open).then_some(found)
 }
 
 /// Reads `a.'b'[*].c` as `a.b.c`.
@@ -109,10 +127,10 @@ mod tests {
     use proptest::prelude::*;
     use proptest::test_runner::RngSeed;
 
-    use super::equalities;
+    use super::Pattern;
 
     fn values(pattern: &str) -> Option<Vec<String>> {
-        let found = equalities(pattern)?.into_iter();
+        let found = Pattern::parse(pattern)?.tests.into_iter();
         Some(
             found
                 .map(|e| format!("{}:{}={}", e.object, e.path, e.value))
@@ -164,7 +182,7 @@ mod tests {
         fn any_run_of_tokens_yields_only_its_own_values(
             text in r"(\[a:b|\[|\]|\(|\)|'v'|'|\\|\.|:|=| IN | NOT |\*|é|,){0,24}"
         ) {
-            let count = equalities(&text).map_or(0, |found| found.len());
+            let count = Pattern::parse(&text).map_or(0, |pattern| pattern.tests.len());
             prop_assert!(count <= text.matches('\'').count() / 2);
         }
     }

@@ -2,9 +2,13 @@
 
 use std::collections::{HashMap, HashSet};
 
+use jiff::Timestamp;
+use jiff::tz::TimeZone;
+
 use super::bundle::{Bundle, Object};
 use super::markings::Levels;
-use super::{EXTENSION, TYPES, pattern};
+use super::pattern::Pattern;
+use super::{EXTENSION, TYPES};
 use crate::exchange::draft::Draft;
 use crate::exchange::links::Link;
 use crate::exchange::names;
@@ -249,17 +253,43 @@ impl Reader<'_, '_> {
         {
             return self.draft.leave_out("indicator (benign)");
         }
-        let Some(tests) = object.pattern.as_deref().and_then(pattern::equalities) else {
+        let Some(Pattern { tests, joined }) = object.pattern.as_deref().and_then(Pattern::parse)
+        else {
             return self.draft.leave_out("indicator with a malformed pattern");
         };
         if tests.is_empty() {
             self.draft
                 .leave_out("indicator that tests for no one value");
         }
-        for test in &tests {
-            if !self.add_values(value_of(&test.object, &test.path, &test.value), &entity) {
+        let values: Vec<_> = tests
+            .iter()
+            .map(|test| value_of(&test.object, &test.path, &test.value))
+            .collect();
+        let kept = || {
+            tests
+                .iter()
+                .zip(&values)
+                .filter(|(_, value)| value.is_some())
+                .map(|(test, _)| test)
+        };
+        let objects: HashSet<_> = kept().map(|test| &test.object).collect();
+        // In `a host AND a process`, the host alone may be harmless. So may whoever calls an address.
+        let has_condition = joined
+            .iter()
+            .any(|(a, b)| objects.contains(a) != objects.contains(b));
+        let has_callee = !joined.is_empty() && kept().any(|test| test.path == "dst_ref.value");
+        for (test, value) in tests.iter().zip(values) {
+            let Some((label, name)) = value else {
                 self.draft
                     .leave_out(format!("indicator value ({}:{})", test.object, test.path));
+                continue;
+            };
+            if has_condition && label != "Hash" || has_callee && test.path == "src_ref.value" {
+                self.draft.mention(label, &name, entity.tlp);
+                self.draft
+                    .leave_out("verdict on a value that is only part of a pattern");
+            } else {
+                self.add_values([(label, name)], &entity);
             }
         }
     }
@@ -297,6 +327,23 @@ impl Reader<'_, '_> {
             modified: object.modified.filter(|_| !self.is_export),
             ..Default::default()
         };
+        if let Some(indicator) = self
+            .by_id
+            .get(&*from)
+            .filter(|source| source.kind == "indicator")
+        {
+            let day = |time: Timestamp| TimeZone::UTC.to_datetime(time).date();
+            let last = indicator
+                .modified
+                .max(indicator.valid_from)
+                .into_iter()
+                .chain(indicator.valid_until)
+                .min();
+            fact.last_seen = last.map(day);
+            fact.first_seen = indicator.valid_from.into_iter().chain(last).min().map(day);
+            let own = indicator.confidence.as_f64().map(|percent| percent / 100.0);
+            fact.confidence = own.into_iter().chain(fact.confidence).reduce(f64::min);
+        }
         if let Some(own) = &object.own {
             verb = own.relation.clone().unwrap_or(verb);
             if own.reversed {
@@ -333,16 +380,13 @@ fn name_of(object: &Object, label: &str, written: &str) -> String {
         "Vulnerability" => names::identified(label, written)
             .or_else(|| ids.find_map(|id| names::identified(label, id))),
         "Location" => {
-            let named = names::known_place(written).filter(|_| object.city.is_none());
+            let country = object
+                .country
+                .as_deref()
+                .map(|code| names::known_place(code).unwrap_or(code));
             let region = object.region.as_deref().filter(|_| written.is_empty());
-            let within = || {
-                object
-                    .country
-                    .as_deref()
-                    .or(region)
-                    .map(|place| names::known_place(place).unwrap_or(place))
-            };
-            named.or_else(within).map(str::to_owned)
+            let region = region.map(|region| names::known_place(region).unwrap_or(region));
+            country.or(region).map(str::to_owned)
         }
         "Target" if object.identity_class.as_deref() == Some("class") => {
             let only = || match &object.sectors[..] {

@@ -15,6 +15,7 @@ use super::{EXTENSION, MARKINGS};
 use crate::Tlp;
 use crate::access::{self, Access};
 use crate::exchange::error::Result;
+use crate::exchange::inert::{Escape, write_inert};
 use crate::exchange::view::{Entity, Fact, Report, View};
 use crate::exchange::{literal, names};
 
@@ -65,6 +66,12 @@ pub struct StixOptions {
 
 /// Writes the bundle. Returns how many entities STIX has no type for, which become identities.
 pub fn write_stix(view: &View, options: StixOptions, out: &mut dyn Write) -> Result<usize> {
+    write_inert(Escape::Backslash, out, |out| {
+        write_bundle(view, options, out)
+    })
+}
+
+fn write_bundle(view: &View, options: StixOptions, out: &mut dyn Write) -> Result<usize> {
     let ids = (0..view.counts()[0])
         .into_par_iter()
         .map(|number| Id::of_entity(view, view.entity(number)));
