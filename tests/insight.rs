@@ -353,6 +353,17 @@ fn an_echo_corroborates_nothing() {
 }
 
 #[test]
+fn what_everyone_uses_is_not_blocked_whoever_says_so() {
+    let database = Options::new().in_memory().unwrap();
+    for (index, host) in (0..).zip(["mail.google.com", "duckdns.org", "evil.duckdns.org"]) {
+        for number in [2 * index, 2 * index + 1] {
+            import_indicator(&database, [number; 2], host, json!({}));
+        }
+    }
+    assert_eq!(blocked(&database), ["evil.duckdns.org"]);
+}
+
+#[test]
 fn the_marking_of_one_imported_object_is_in_every_answer_about_it() {
     let database = Options::new().in_memory().unwrap();
     let red = json!({"object_marking_refs": ["marking-definition--5e57c739-391a-4eb3-b6be-7d15ca92d5ed"]});

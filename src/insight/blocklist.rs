@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::net::IpAddr;
 
 use quipu_engine::{Direction, Node};
+use quipu_knowledge::vocabulary::is_everyday;
 use serde::Serialize;
 
 use super::evidence::Claim;
@@ -48,6 +49,8 @@ pub struct Blocklist {
     pub uncorroborated: u64,
     /// How many are private or local addresses, which would be the reader's own.
     pub private: u64,
+    /// How many are well-known hosts, shared suffixes or the empty file, which everyone uses.
+    pub everyday: u64,
 }
 
 /// An observable that sources say indicates an actor, a campaign or malware.
@@ -110,14 +113,17 @@ impl Snapshot {
                 }
             }
             let (value, sources) = (reader.name(node)?, reader.independent(&claims)?);
+            let label = reader.label(node)?.unwrap_or_default();
             if value.parse().is_ok_and(is_private) {
                 list.private += 1;
+            } else if is_everyday(label, value) && !is_analysts_own {
+                list.everyday += 1;
             } else if sources < options.min_sources && !is_analysts_own {
                 list.uncorroborated += 1;
             } else {
                 list.indicators.push(Indicator {
                     value: value.to_owned(),
-                    label: reader.label(node)?.unwrap_or_default().to_owned(),
+                    label: label.to_owned(),
                     indicates: reader.sorted_names(indicated)?,
                     sources,
                     last_seen,

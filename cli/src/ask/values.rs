@@ -220,6 +220,10 @@ pub fn blocklist(args: BlocklistArgs, asker: &Asker) -> Result<()> {
             ),
         ),
         (
+            list.everyday,
+            "that everyone uses, such as well-known hosts".to_owned(),
+        ),
+        (
             list.private,
             "in private or local address ranges".to_owned(),
         ),

@@ -3,15 +3,15 @@
 use std::net::IpAddr;
 use std::sync::LazyLock;
 
+use quipu_knowledge::vocabulary::{is_benign_host, is_everyday};
 use regex::Regex;
-use rustc_hash::FxHashSet;
 
 use super::grammar::is_barrier;
 use super::reading::{Reading, Referent};
 use super::topic::Topic;
 use super::{Facts, Link};
 use crate::entities::{Found, Label};
-use crate::text::lexicon::{self, Class};
+use crate::text::lexicon::Class;
 use crate::text::pattern;
 
 /// How surely a sentence, a table's row, and a list under a heading tie an indicator to a threat.
@@ -200,10 +200,7 @@ impl<'a> Indicators<'a> {
         };
         match host.parse() {
             Ok(IpAddr::V4(address)) => {
-                let is_resolver = matches!(
-                    address.octets(),
-                    [8, 8, 8, 8] | [8, 8, 4, 4] | [1, 1, 1, 1] | [9, 9, 9, 9]
-                );
+                let is_resolver = is_everyday("IPv4", host);
                 let may_be_version = matches!(address.octets(), [..10, ..10, ..100, ..100])
                     && !is_defanged(self.text, found);
                 !(address.is_private()
@@ -231,18 +228,4 @@ fn is_defanged(text: &str, found: &Found) -> bool {
     ["[.", "(.)", "[dot", "[:", "[@", "[at", "xxp", "XXp", "XXP"]
         .iter()
         .any(|mark| written.contains(mark))
-}
-
-fn is_benign_host(host: &str) -> bool {
-    static SITES: LazyLock<FxHashSet<&str>> = LazyLock::new(|| {
-        lexicon::data_lines(include_str!("../../data/benign-domains.txt"))
-            .flat_map(str::split_whitespace)
-            .collect()
-    });
-    // Whoever holds a name under a shared suffix, such as `blogspot.com`, is its own site.
-    let site = psl::domain_str(host).unwrap_or(host);
-    let is_vendor = site.split_once('.').is_some_and(|(owner, suffix)| {
-        matches!(suffix, "com" | "org" | "net" | "gov") && lexicon::is_product(owner)
-    });
-    is_vendor || SITES.contains(site) || SITES.contains(host) || site.ends_with(".gov")
 }

@@ -4,6 +4,7 @@ use std::ops::BitOr;
 use std::sync::LazyLock;
 
 use quipu_knowledge::fold_name;
+pub use quipu_knowledge::vocabulary::is_product;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 /// A set of word classes.
@@ -164,13 +165,6 @@ pub fn classes(word: &str) -> Class {
     lower.copy_from_slice(word.as_bytes());
     lower.make_ascii_lowercase();
     WORDS.get(&*lower).copied().unwrap_or_default()
-}
-
-/// Whether `name` is that of a security vendor, an agency or everyday software.
-pub fn is_product(name: &str) -> bool {
-    static PRODUCTS: LazyLock<FxHashSet<String>> =
-        LazyLock::new(|| names(include_str!("../../data/products.txt")));
-    PRODUCTS.contains(&fold_name(name))
 }
 
 /// Whether it names a legitimate or public program that attackers are known to use.

@@ -1,11 +1,13 @@
 //! The canonical names of sectors, places and indicators, and the ways in which reports spell them.
 
+mod everyday;
 mod identifiers;
 mod refang;
 
 use std::collections::HashMap;
 use std::sync::LazyLock;
 
+pub use everyday::{is_benign_host, is_everyday, is_product};
 pub use identifiers::{identify, url};
 pub use refang::Refanged;
 
