@@ -91,3 +91,47 @@ fn what_is_not_a_model_is_named() {
     assert_has(&refusal("."), "not a model folder");
     assert_has(&refusal("./nowhere"), "no such folder");
 }
+
+#[test]
+fn offsets_in_characters_are_refused() {
+    let scratch = Scratch::new();
+    let line = r#"{"text": "It’s said Zorvex hid.", "entities": [{"start": 10, "end": 16, "label": "Malware"}]}"#;
+    scratch.write("gold.jsonl", line);
+    assert_has(
+        &scratch.failure(&["model", "eval", "gold.jsonl"]),
+        "count characters",
+    );
+}
+
+#[test]
+fn reports_are_marked_from_the_catalogue_and_can_be_scored() {
+    let scratch = Scratch::with_database();
+    scratch.write(
+        "note.txt",
+        "The weather was fine that week. Then we found Zorvex on a host.",
+    );
+    assert_has(
+        &scratch.failure(&["model", "annotate", "note.txt"]),
+        "no catalogue",
+    );
+
+    let malware = r#"{"type": "malware", "spec_version": "2.1", "name": "Zorvex", "is_family": true,
+        "id": "malware--0c7b5b88-8ff7-4a4d-aa9d-feb398cd0061",
+        "created": "2024-01-01T00:00:00Z", "modified": "2024-01-01T00:00:00Z"}"#;
+    scratch.write(
+        "names.json",
+        format!(r#"{{"type": "bundle", "id": "bundle--1", "objects": [{malware}]}}"#),
+    );
+    scratch.ok(&["import", "names.json"]);
+    let corpus = scratch.ok(&["model", "annotate", "note.txt"]);
+    let lines = corpus
+        .lines()
+        .map(|line| serde_json::from_str(line).unwrap());
+    let marks = lines.map(|line: serde_json::Value| line["entities"].to_string());
+    assert_eq!(
+        Vec::from_iter(marks),
+        ["[]", r#"[{"start":14,"end":20,"label":"Malware"}]"#]
+    );
+    scratch.write("corpus.jsonl", corpus);
+    assert_has(&scratch.ok(&["model", "eval", "corpus.jsonl"]), "Malware");
+}

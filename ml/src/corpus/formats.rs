@@ -26,7 +26,30 @@ pub fn read(path: &Path) -> Result<Vec<Example>> {
     if examples.is_empty() {
         return Err(fault(path.display(), "it holds no sentences"));
     }
+    if counts_characters(&examples) {
+        let problem = "its offsets seem to count characters, and must count UTF-8 bytes";
+        return Err(fault(path.display(), problem));
+    }
     Ok(examples)
+}
+
+/// Whether most of the names that come after a wide character begin or end within a word.
+fn counts_characters(examples: &[Example]) -> bool {
+    let (mut cut, mut whole) = (0, 0);
+    for Example { text, entities, .. } in examples {
+        let cuts_word = |at: usize| {
+            text[..at].ends_with(|c: char| c.is_ascii_alphanumeric())
+                && text[at..].starts_with(|c: char| c.is_ascii_alphanumeric())
+        };
+        for entity in entities
+            .iter()
+            .filter(|entity| !text[..entity.start].is_ascii())
+        {
+            let is_cut = cuts_word(entity.start) || cuts_word(entity.end);
+            *if is_cut { &mut cut } else { &mut whole } += 1;
+        }
+    }
+    cut > whole
 }
 
 fn is_json_name(path: &Path) -> bool {
