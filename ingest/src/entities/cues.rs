@@ -335,6 +335,19 @@ pub(super) fn stands_out(tokens: &[Token<'_>], index: usize) -> bool {
     index > 1 && is_plain(&tokens[index - 1]) && tokens.get(index + 1).is_some_and(is_plain)
 }
 
+/// Whether `tokens[index]` is the X of "they deployed X there" or of "X attacked".
+pub(super) fn acts(tokens: &[Token<'_>], index: usize) -> bool {
+    let is_used = stands_out(tokens, index)
+        && tokens[index - 1].is("used uses deployed deploys ran dropped drops delivered delivers")
+        && tokens
+            .get(index + 1)
+            .is_some_and(|next| !next.is_word() || next.has(Class::FUNCTION));
+    let verb = tokens[index + 1..]
+        .iter()
+        .find(|token| !token.is("has have also"));
+    is_used || verb.is_some_and(|verb| verb.is("attacked targeted exploited compromised breached"))
+}
+
 /// Whether the words `after` a name make it a company's, a flaw's, a cited source's or a
 /// researcher's.
 pub(super) fn is_bystander(after: &[Token<'_>]) -> bool {

@@ -202,9 +202,12 @@ fn as_name(
         return None;
     }
     let is_everyday = words().all(is_everyday);
-    let is_sure = if words().all(|word| !word.chars().all(char::is_lowercase)) {
+    let is_capitalised = |word: &str| !word.chars().all(char::is_lowercase);
+    let has_capitals = words().any(is_capitalised)
+        && words().all(|word| is_capitalised(word) || matches!(word, "for" | "of"));
+    let is_sure = if has_capitals {
         // Capitals make a name of two everyday words, except in a heading, which has them anyway.
-        let is_phrase = is_curated && own_words > 1;
+        let is_phrase = is_curated && own_words > 0 && words().count() > 1;
         !is_everyday || is_phrase && (range == sentence.range || !is_heading(text, sentence))
     } else {
         let verb = before.trim_end().rsplit(' ').next().unwrap_or_default();

@@ -43,6 +43,8 @@ struct Occurrence {
     doubt: f32,
     /// Whether its capital is its own: not a sentence's, a heading's or a longer name's.
     stands_out: bool,
+    /// Whether it is used, or attacks, as only a threat would be or would.
+    acts: bool,
 }
 
 /// Claims every mention of a threat.
@@ -258,6 +260,7 @@ fn read_around(text: &str, sentences: &[Sentence], places: &Claims) -> Vec<Occur
                 company,
                 doubt,
                 stands_out: cues::stands_out(&tokens, index),
+                acts: cues::acts(&tokens, index),
             });
         }
     }
@@ -280,8 +283,10 @@ fn settle(
         .iter()
         .all(|occurrence| is_everyday(spelling(occurrence)));
     let is_vouched_for = |occurrence: &&Occurrence| {
-        let is_worded =
-            occurrence.stands_out || occurrence.hint.is_some() || !occurrence.company.is_empty();
+        let is_worded = occurrence.stands_out
+            || occurrence.acts
+            || occurrence.hint.is_some()
+            || !occurrence.company.is_empty();
         occurrence.proposal.is_some() || !is_lower(occurrence) && (!is_everyday || is_worded)
     };
     let counted: Vec<_> = occurrences.iter().filter(is_vouched_for).collect();
@@ -307,13 +312,13 @@ fn settle(
     {
         listed[Label::Tool as usize] += LISTED_TOOL;
     } else if listed[Label::Tool as usize] == 0.0 {
-        let doubtful = tagged[Label::Tool as usize] * (1.0 - best.powi(4));
+        let doubtful = tagged[Label::Tool as usize] * (1.0 - best.powi(12));
         tagged[Label::Tool as usize] -= doubtful;
         tagged[Label::Malware as usize] += doubtful;
     }
     if known.is_some() && best == 0.0 {
         let is_borne_out = |label: usize| listed[label] > 0.0 && hinted[label] >= cues::SUGGESTIVE;
-        if (0..listed.len()).any(is_borne_out) {
+        if (0..listed.len()).any(is_borne_out) || counted.iter().any(|occurrence| occurrence.acts) {
             (best, support) = (LISTED_AND_WORDED, support + LISTED_AND_WORDED);
         }
     }

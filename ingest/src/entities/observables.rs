@@ -241,6 +241,7 @@ fn domains(text: &str, is_defanged: impl Fn(&Range<usize>) -> bool) -> Vec<Match
     let domains = CANDIDATE.find_iter(text).filter_map(|found| {
         let name = found.as_str().to_lowercase();
         let is_domain = stands_alone(text, &found.range())
+            && !text[..found.start()].ends_with('%')
             && is_host(&name)
             && (is_defanged(&found.range()) || reads_as_domain(text, found.range()));
         is_domain.then(|| (found.range(), Label::Domain, name))

@@ -35,7 +35,7 @@ pub(super) fn tidy(text: &str, mut found: Found) -> Option<Found> {
         .unwrap_or(spelling);
     let spelling = spelling.trim_end_matches(|c| !in_word(c) && c != '$');
     let spelling = match spelling.rsplit_once(' ') {
-        Some((name, "campaign" | "campaigns")) => name,
+        Some((name, "campaign" | "campaigns" | "for" | "of" | "and" | "Hacking")) => name,
         _ => spelling,
     };
     found.range = start..start + spelling.len();

@@ -48,6 +48,11 @@ impl<'a> Focus<'a> {
         recent.or(main.map(|main| main.weakened(REPORT_SUBJECT)))
     }
 
+    /// Whether the report is about one actor, and no round-up.
+    pub fn has_one_actor(&self) -> bool {
+        self.topic.main(Label::ThreatActor).is_some()
+    }
+
     /// Gives referents to the words of a sentence that refer back.
     pub fn resolve(&self, reading: &mut Reading<'_>) {
         let mut within: [Option<Referent>; FOLLOWED] = [None; FOLLOWED];

@@ -67,9 +67,10 @@ fn is_adjective(reading: &Reading<'_>, index: usize) -> bool {
 
 /// Whether the name at `index` opens a clause of its own, so that an earlier verb is not about it.
 pub fn is_subject(reading: &Reading<'_>, index: usize) -> bool {
-    let mut after = reading
-        .after(index)
-        .skip_while(|(_, token)| token.has(Class::MALWARE | Class::TOOL) && !token.has(Class::USE));
+    let mut after = reading.after(index).skip_while(|(_, token)| {
+        token.has(Class::MALWARE | Class::TOOL) && !token.has(Class::USE)
+            || token.mention.is_none() && token.text.starts_with(char::is_numeric)
+    });
     after
         .next()
         .is_some_and(|(_, token)| token.is("is was are were has have had can will does did"))

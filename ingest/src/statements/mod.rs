@@ -95,7 +95,7 @@ impl Facts<'_> {
         };
         // A gang may use the malware that it is named after, but nothing else links a name to
         // itself.
-        if from.name == to.name && from.label == to.label {
+        if from.name == to.name && (from.label == to.label || to.label == Label::Campaign) {
             return;
         }
         let confidence = strength

@@ -12,6 +12,8 @@ fn read(text: &str, tagged: &[(&str, &str)]) -> ReportEvidence {
         ("Ladder", "Malware"),
         ("Chapter", "Malware"),
         ("QuillRAT", "Malware"),
+        ("Copper Strike", "Malware"),
+        ("Zorvex for Linux", "Malware"),
         ("at", "Tool"),
         ("Net", "Tool"),
     ];
@@ -80,6 +82,22 @@ fn an_everyday_word_counts_only_where_its_context_says_so() {
         &[],
     );
     assert_eq!(mentions(&found), ["Malware Ladder", "Tool Net", "Tool at"]);
+}
+
+#[test]
+fn a_name_of_plain_words_is_known_by_its_capitals_or_its_part() {
+    let found = read(
+        "We saw Copper Strike and Zorvex for Linux. They used Ladder in May.",
+        &[],
+    );
+    assert_eq!(
+        mentions(&found),
+        [
+            "Malware Copper Strike",
+            "Malware Zorvex for Linux",
+            "Malware Ladder"
+        ]
+    );
 }
 
 #[test]

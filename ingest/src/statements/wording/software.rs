@@ -56,7 +56,7 @@ impl Rules<'_> {
             found.extend(self.campaign_after());
             let is_unowned = found.iter().all(|(_, agent)| agent.label == Label::Malware);
             found.retain(|&(at, agent)| agent.label != Label::Malware || self.delivers(at, verb));
-            if is_unowned && !found.is_empty() {
+            if is_unowned && !found.is_empty() && self.focus.has_one_actor() {
                 subjects.extend(
                     self.understood(&[Label::ThreatActor])
                         .into_iter()
