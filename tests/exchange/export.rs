@@ -385,3 +385,12 @@ fn an_alias_reads_the_same_whichever_end_came_first() {
     assert_has(&texts[0], "hasAlias");
     assert_eq!(texts[0], texts[1]);
 }
+
+#[test]
+fn a_marking_of_ones_own_holds_back_unless_it_is_clearly_loose() {
+    let source = database();
+    let cypher = "CREATE (:Tool {name: 'a', tlp: 'Rouge'}), (:Tool {name: 'b', TLP: 'tlp:red'}), (:Tool {name: 'c', tlp: 'white'})";
+    source.query(cypher).run().unwrap();
+    let exported = source.export(Format::Stix).to_writer(Vec::new()).unwrap();
+    assert_eq!((exported.entities, exported.withheld.entities), (1, 2));
+}

@@ -257,7 +257,9 @@ impl<'a> Draft<'a> {
                     .aliases
                     .extend(literal::items(&list).map(|alias| literal::text(&alias).into_owned()));
             }
-            "tlp" => entity.tlp = entity.tlp.max(level_in(&value)),
+            _ if name.eq_ignore_ascii_case("tlp") => {
+                entity.tlp = entity.tlp.max(Tlp::of_property(&value.as_ref()))
+            }
             _ => entity.properties.push((name.to_owned(), value)),
         }
     }
@@ -273,18 +275,12 @@ impl<'a> Draft<'a> {
             ("sentence", _, Value::String(text)) => {
                 fact.description = fact.description.take().max(Some(text.clone()))
             }
-            ("tlp", ..) => fact.tlp = fact.tlp.max(level_in(&value)),
+            _ if name.eq_ignore_ascii_case("tlp") => {
+                fact.tlp = fact.tlp.max(Tlp::of_property(&value.as_ref()))
+            }
             // These tell of the evidence that another database has.
             ("reports" | "imports" | "page", ..) => {}
             _ => self.leave_out(format!("property of a fact ({name})")),
         }
     }
-}
-
-/// A marking that is no known level may be any, so it counts as AMBER.
-fn level_in(value: &Value) -> Option<Tlp> {
-    let text = value.as_str().filter(|text| !text.trim().is_empty())?;
-    Tlp::of_tag(text)
-        .or_else(|| Tlp::of_word(text))
-        .or(Some(Tlp::Amber))
 }

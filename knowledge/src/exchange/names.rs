@@ -1,5 +1,8 @@
 //! The canonical names of what other tools write: observables, identifiers, places and sectors.
 
+use quipu_engine::ValueRef;
+
+use super::literal;
 use crate::{Tlp, fold_name, vocabulary};
 
 /// The labels of the observables.
@@ -204,6 +207,18 @@ fn specific(written: &str) -> Option<String> {
 }
 
 impl Tlp {
+    /// The level in a `tlp` property. What cannot be read may be any level, so it counts as AMBER.
+    pub(super) fn of_property(value: &ValueRef) -> Option<Self> {
+        let levels = literal::items(value).map(|item| {
+            let text = literal::text(&item);
+            let unknown = (!text.trim().is_empty()).then_some(Self::Amber);
+            Self::of_tag(&text)
+                .or_else(|| Self::of_word(&text))
+                .or(unknown)
+        });
+        levels.max().flatten()
+    }
+
     /// The level of a tag or a statement that starts as `tlp:amber` does.
     pub(super) fn of_tag(tag: &str) -> Option<Self> {
         let (prefix, rest) = tag.trim().split_at_checked(3)?;

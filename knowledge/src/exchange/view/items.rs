@@ -187,26 +187,26 @@ impl View<'_> {
     }
 
     pub(in crate::exchange) fn tlp_of_node(&self, node: Node) -> Result<Option<Tlp>> {
-        let own = self
-            .key(0, TLP)
-            .map(|key| self.graph.node_property(node, key))
-            .transpose()?;
-        Ok(level_in(own).max(self.markings.of_node(node)))
+        let own = self.own_marking(0, |key| self.graph.node_property(node, key))?;
+        Ok(own.max(self.markings.of_node(node)))
     }
 
     pub(in crate::exchange) fn tlp_of_edge(&self, edge: Edge) -> Result<Option<Tlp>> {
-        let own = self
-            .key(1, TLP)
-            .map(|key| self.graph.edge_property(edge, key))
-            .transpose()?;
-        Ok(level_in(own).max(self.markings.of_edge(edge)))
+        let own = self.own_marking(1, |key| self.graph.edge_property(edge, key))?;
+        Ok(own.max(self.markings.of_edge(edge)))
     }
 
-    fn key(&self, owner: usize, name: &str) -> Option<KeyId> {
-        self.keys[owner]
+    fn own_marking<'v>(
+        &self,
+        owner: usize,
+        get: impl Fn(KeyId) -> quipu_engine::Result<ValueRef<'v>>,
+    ) -> Result<Option<Tlp>> {
+        let mut keys = self.keys[owner]
             .iter()
-            .find(|(other, _)| *other == name)
-            .map(|(_, key)| *key)
+            .filter(|(name, _)| name.eq_ignore_ascii_case(TLP));
+        keys.try_fold(None, |level, (_, key)| {
+            Ok(Tlp::of_property(&get(*key)?).max(level))
+        })
     }
 
     /// An entity's properties and its marking.
@@ -334,11 +334,6 @@ impl View<'_> {
             statements,
         })
     }
-}
-
-fn level_in(property: Option<ValueRef>) -> Option<Tlp> {
-    let text = property?.as_str()?;
-    Tlp::of_tag(text).or_else(|| Tlp::of_word(text))
 }
 
 /// The last part of a path, or of a URL without its query.
