@@ -184,7 +184,9 @@ fn the_graph_follows_a_file_of_json_lines_as_it_shrinks_and_moves() {
         ["all.jsonl:2"]
     );
 
-    // A damaged line keeps its last good version, and an emptied file all of them.
+    // A file that is cut short or emptied loses nothing, even if its lines have moved.
+    rewrite(stories(&["macros", "lures"]) + "{\"text\": \"In the");
+    assert_eq!(malware_in_use(&database), ["Nettlebot"]);
     rewrite(stories(&["lures"]) + "{\"text\": \"In the");
     rewrite(String::new());
     assert_eq!(malware_in_use(&database), ["Nettlebot"]);
@@ -198,14 +200,18 @@ fn the_graph_depends_on_neither_threads_nor_order() {
     let mut files = Vec::new();
     for number in 0..24 {
         let text = story(["Quillrat", "Nettlebot"][number % 2]).repeat(1 + number % 5);
-        files.push(folder.path().join(format!("{number}.txt")));
+        files.push(
+            folder
+                .path()
+                .join(format!("2020-01-{:02}-notes.txt", number + 1)),
+        );
         fs::write(&files[number], text).unwrap();
     }
     let graph = |threads, files: &[_]| {
         let options = Options::new().threads(NonZeroUsize::new(threads));
         let database = options.in_memory().unwrap();
         database.ingest(&KnownNames).paths(files).unwrap();
-        let cypher = "MATCH (a)-[r]->(b) RETURN DISTINCT a.name AS x, a.source AS s, type(r) AS t, \
+        let cypher = "MATCH (a)-[r]->(b) RETURN DISTINCT a.name AS x, a.source AS s, toString(a.published) AS p, type(r) AS t, \
             b.name AS y, r.reports AS n, r.confidence AS c ORDER BY x, s, t, y";
         database
             .query(cypher)
@@ -234,6 +240,26 @@ fn a_marking_reaches_a_report_that_is_in_already_and_its_next_version() {
         [Some(Tlp::Red)]
     );
     assert_eq!(marking_after(None, "Nettlebot"), [Some(Tlp::Red)]);
+}
+
+#[test]
+fn the_name_of_a_copy_or_of_a_collection_marks_its_reports() {
+    let database = Options::new().in_memory().unwrap();
+    let lines = json_lines([story("Nettlebot")]);
+    for name in ["notes", "notes-TLP-RED"] {
+        for (extension, content) in [("txt", &story("Quillrat")), ("jsonl", &lines)] {
+            let source = format!("{name}.{extension}");
+            database
+                .ingest(&KnownNames)
+                .bytes(&source, &**content)
+                .unwrap();
+        }
+    }
+    let markings = database.query("MATCH (r:Report) RETURN r.tlp");
+    assert_eq!(
+        markings.fetch::<Option<Tlp>>().unwrap(),
+        [Some(Tlp::Red); 2]
+    );
 }
 
 #[test]

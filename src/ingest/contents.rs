@@ -73,9 +73,12 @@ impl<'a> Contents<'a> {
     }
 
     /// A fault of the store means extracting in vain, and then shows when the report is written.
-    fn now(&self, holds: impl FnOnce(&Graph) -> Result<bool, knowledge::Error>) -> bool {
+    fn now<T: Default>(&self, ask: impl FnOnce(&Graph) -> Result<T, knowledge::Error>) -> T {
         let graph = self.database.0.store.snapshot();
-        graph.is_ok_and(|graph| holds(&graph).unwrap_or(false))
+        graph
+            .ok()
+            .and_then(|graph| ask(&graph).ok())
+            .unwrap_or_default()
     }
 }
 
@@ -84,8 +87,8 @@ impl Holdings for Contents<'_> {
         knowledge::has_report(&self.before, sha256).unwrap_or(false)
     }
 
-    fn has_source(&self, source: &str) -> bool {
-        self.now(|graph| Ok(!knowledge::reports_from(graph, source)?.is_empty()))
+    fn held_at(&self, source: &str) -> Vec<String> {
+        self.now(|graph| knowledge::reports_from(graph, source))
     }
 
     fn refuses(&self, source: Option<&str>, sha256: Option<&str>) -> bool {

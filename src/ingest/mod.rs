@@ -169,6 +169,11 @@ impl<'a> Ingest<'a> {
         if let Some(home) = self.home() {
             inputs.retain(|input| !matches!(input, Input::File(file) if file.starts_with(&home)));
         }
+        // Of files with the same bytes, the first gives the report what a name can, such as a date.
+        inputs.sort_by_cached_key(|input| match input {
+            Input::File(_) => (false, input.source()),
+            _ => (true, String::new()),
+        });
         self.run(inputs, ledger)
     }
 

@@ -1,6 +1,6 @@
 //! Stores the documents of an ingest, and keeps its tally.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 
 use quipu_ingest::{Collection, Event, Holdings, Outcome, Place, Role, Warning};
 use quipu_knowledge::{self as knowledge, Arrival, ReportEvidence, Tlp};
@@ -24,14 +24,25 @@ pub(super) struct Writer<'a> {
     tlp: Option<Tlp>,
     inputs: usize,
     on_progress: &'a mut dyn FnMut(Progress),
-    /// The input that is being read, and the sources that it has given so far.
-    current: (usize, HashSet<String>),
+    given: Given,
     ingested: Ingested,
+}
+
+/// What the input that is being read has given so far.
+#[derive(Default)]
+struct Given {
+    input: usize,
+    /// Each source, with its hash unless it failed.
+    sources: HashMap<String, Option<String>>,
+    /// Whether the last was a line that failed.
+    is_cut_short: bool,
 }
 
 /// What waits for the next commit to be reported, in order.
 enum Pending {
     Entry(Box<Entry>),
+    /// A report that stays although no document gave it, and is not reported.
+    Kept(Box<Entry>),
     Failure(Place, Failure),
 }
 
@@ -47,7 +58,7 @@ impl<'a> Writer<'a> {
             tlp,
             inputs,
             on_progress,
-            current: Default::default(),
+            given: Given::default(),
             ingested: Ingested::default(),
         }
     }
@@ -55,8 +66,11 @@ impl<'a> Writer<'a> {
     pub fn write(&mut self, events: Vec<Event>) -> Result<()> {
         let (mut pending, mut gone) = (Vec::new(), Vec::new());
         for Event { place, outcome } in events {
-            if self.current.0 != place.input {
-                self.current = (place.input, HashSet::new());
+            if self.given.input != place.input {
+                self.given = Given {
+                    input: place.input,
+                    ..Given::default()
+                };
             }
             let (source, sha256, evidence, warnings) = match outcome {
                 Outcome::Extracted { evidence, warnings } => {
@@ -70,8 +84,12 @@ impl<'a> Writer<'a> {
                 }
                 Outcome::Failed(failure) => {
                     // Its last readable version stays.
-                    self.meet(place, &failure.source);
+                    self.meet(place, &failure.source, None);
                     pending.push(Pending::Failure(place, failure));
+                    continue;
+                }
+                Outcome::Ended(collection) if self.given.is_cut_short => {
+                    pending.extend(self.displaced_from(&collection)?);
                     continue;
                 }
                 Outcome::Ended(collection) => {
@@ -85,7 +103,7 @@ impl<'a> Writer<'a> {
                 self.ingested.forgotten += 1;
                 continue;
             }
-            self.meet(place, &source);
+            self.meet(place, &source, Some(&sha256));
             if self.contents.is_wall(&source, &sha256, evidence.as_ref())? {
                 let cause = WebError::Wall.into();
                 pending.push(Pending::Failure(place, Failure { source, cause }));
@@ -110,17 +128,42 @@ impl<'a> Writer<'a> {
         self.ingested
     }
 
-    fn meet(&mut self, place: Place, source: &str) {
+    fn meet(&mut self, place: Place, source: &str, sha256: Option<&str>) {
+        self.given.is_cut_short = place.role == Role::Line && sha256.is_none();
         if place.role != Role::Passing {
-            self.current.1.insert(source.to_owned());
+            self.given
+                .sources
+                .insert(source.to_owned(), sha256.map(str::to_owned));
         }
     }
 
     /// The sources that a collection had and no longer has.
     fn gone_from(&self, collection: &Collection) -> Result<Vec<String>> {
         let mut sources = knowledge::sources_under(&self.contents.before, &collection.prefix)?;
-        sources.retain(|source| collection.covers(source) && !self.current.1.contains(source));
+        sources
+            .retain(|source| collection.covers(source) && !self.given.sources.contains_key(source));
         Ok(sources)
+    }
+
+    /// The reports that a file which is cut short had and has not given. They may be in the rest.
+    fn displaced_from(&self, collection: &Collection) -> Result<Vec<Pending>> {
+        let before = &self.contents.before;
+        let given: HashSet<_> = self.given.sources.values().flatten().collect();
+        let mut kept = Vec::new();
+        for source in knowledge::sources_under(before, &collection.prefix)? {
+            for sha256 in knowledge::reports_from(before, &source)? {
+                if !given.contains(&sha256) && !self.contents.refuses(None, Some(&sha256)) {
+                    kept.push(Pending::Kept(Box::new(Entry {
+                        place: Place::default(),
+                        source: source.clone(),
+                        sha256,
+                        evidence: None,
+                        warnings: Vec::new(),
+                    })));
+                }
+            }
+        }
+        Ok(kept)
     }
 
     /// Makes the changes in one transaction, and takes no lock if there are none. Gives what
@@ -132,7 +175,7 @@ impl<'a> Writer<'a> {
         let graph = database.0.store.snapshot()?;
         let mut arrivals = Vec::new();
         for item in pending {
-            let Pending::Entry(entry) = item else {
+            let (Pending::Entry(entry) | Pending::Kept(entry)) = item else {
                 continue;
             };
             if entry.evidence.is_none() && !knowledge::has_report(&graph, &entry.sha256)? {
@@ -175,6 +218,7 @@ impl<'a> Writer<'a> {
                     self.tell(place, &failure.source, Err(&failure), &[]);
                     self.ingested.failures.push(failure);
                 }
+                Pending::Kept(_) => drop(stored.next()),
                 Pending::Entry(entry) => {
                     // With none, another writer has removed its report this very moment.
                     let Some(stored) = stored.next().flatten() else {

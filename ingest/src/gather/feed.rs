@@ -13,11 +13,12 @@ use quipu_knowledge::Tlp;
 use regex::bytes::{Captures, Regex};
 use sha2::{Digest, Sha256};
 
+use super::marking;
 use crate::failure::contain;
 use crate::limits::{HTML_DEPTH, TEXT_BYTES};
 use crate::pipeline::{Content, Hints};
 use crate::read::decode;
-use crate::{Cause, Document, Warning};
+use crate::{Cause, Warning};
 
 /// An entry with this much of its own is taken for the whole article, and not for its opening.
 const ARTICLE_BYTES: usize = 4_000;
@@ -180,12 +181,6 @@ impl Entry {
             page,
         }
     }
-}
-
-/// The strictest marking in any of some texts.
-pub(super) fn marking<'a>(texts: impl Iterator<Item = &'a str>) -> Option<Tlp> {
-    let of = |text: &str| Document::from_text(text.to_owned()).tlp;
-    texts.filter_map(of).max()
 }
 
 fn plain_title(title: &Text) -> String {

@@ -15,7 +15,7 @@ use self::stream::Interruptible;
 use crate::ledger::{Held, Ledger, Record};
 use crate::pipeline::{Content, Hints, failed};
 use crate::web::Client;
-use crate::{Cause, Collection, Contents, Input, Intake, Outcome, Place, Role};
+use crate::{Cause, Collection, Contents, Document, Input, Intake, Outcome, Place, Role};
 
 /// A source with more documents than this has no record, and is read again each time.
 const RECORD_DOCUMENTS: usize = 100_000;
@@ -27,9 +27,9 @@ pub trait Holdings: Sync {
         false
     }
 
-    /// Whether it has any document from this source.
-    fn has_source(&self, _source: &str) -> bool {
-        false
+    /// The SHA-256 of each document that it has from this source.
+    fn held_at(&self, _source: &str) -> Vec<String> {
+        Vec::new()
     }
 
     /// Whether it does not want a document with either of these.
@@ -142,7 +142,12 @@ impl Visit<'_> {
         if self.holdings.refuses(lasting, Some(sha256)) {
             return Some(Outcome::Forgotten);
         }
-        self.holdings.has(sha256).then(|| Outcome::Known {
+        // A copy's name may mark what the graph has unmarked, which reading it will show.
+        let adds_nothing = || {
+            lasting.and_then(marking_in_name).is_none()
+                || self.holdings.held_at(source).contains(sha256)
+        };
+        (self.holdings.has(sha256) && adds_nothing()).then(|| Outcome::Known {
             source: source.to_owned(),
             sha256: sha256.clone(),
         })
@@ -162,7 +167,10 @@ impl Visit<'_> {
         self.end(source, record.separator, Vec::new())
     }
 
-    fn contents(self, mut contents: Contents, origin: &Origin) -> Found {
+    fn contents(mut self, mut contents: Contents, origin: &Origin) -> Found {
+        if contents.is_collection() {
+            self.marking = self.marking.max(marking_in_name(origin.source));
+        }
         let mut record = Record::default();
         let mut unread = Vec::new();
         while let Some(raw) = contents.next() {
@@ -313,6 +321,16 @@ impl<'a> Origin<'a> {
         }
         Box::new(self.hints.clone())
     }
+}
+
+/// The strictest marking in any of some texts.
+fn marking<'a>(texts: impl Iterator<Item = &'a str>) -> Option<Tlp> {
+    let of = |text: &str| Document::from_text(text.to_owned()).tlp;
+    texts.filter_map(of).max()
+}
+
+fn marking_in_name(source: &str) -> Option<Tlp> {
+    marking(source.rsplit(['/', '\\']).take(1))
 }
 
 /// What changes when a file does. A file that is so new that it could change again within the same

@@ -7,7 +7,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use regex::Regex;
 
 use super::feed::{self, Entry};
-use super::{Found, Origin, Visit};
+use super::{Found, Origin, Visit, marking};
 use crate::ledger::{Held, Record};
 use crate::pipeline::{Content, Hints};
 use crate::text::pattern;
@@ -59,7 +59,7 @@ impl Visit<'_> {
             return failed.map_continue(|()| None);
         }
         let mut names = fetched.names();
-        let marking = feed::marking(names.iter().map(String::as_str)).max(self.marking);
+        let marking = marking(names.iter().map(String::as_str)).max(self.marking);
         let origin = Origin {
             source,
             is_lasting: true,
@@ -192,7 +192,7 @@ impl Visit<'_> {
     /// Whether the graph has something other than the entry's own text under this source.
     fn would_replace(self, source: &str, entry: &Entry) -> bool {
         let is_held = |content: Content| self.holdings.has(&content.sha256());
-        self.holdings.has_source(source) && !entry.content(None).is_some_and(is_held)
+        !self.holdings.held_at(source).is_empty() && !entry.content(None).is_some_and(is_held)
     }
 }
 
