@@ -62,6 +62,14 @@ pub enum Cause {
     /// It is a line of JSON Lines that does not describe a document.
     #[error("is not a JSON object with a \"text\": {0}")]
     BadLine(String),
+    /// It is a line of JSON Lines whose title, date or marking makes no sense.
+    #[error("has {value} for its \"{field}\", which is not understood")]
+    BadField {
+        /// The key.
+        field: &'static str,
+        /// Its value, in JSON.
+        value: String,
+    },
     /// It is a URL that was not fetched.
     #[error(transparent)]
     Web(#[from] crate::web::WebError),

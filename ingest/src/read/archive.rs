@@ -152,6 +152,11 @@ fn next_in_zip(
         allowance.check(0, 0)?;
         return Ok(Some(Member { name, bytes }));
     }
+    if zip.has_duplicate_names() {
+        return Err(Cause::damaged(
+            "it has members of one name, and only the last of those was read",
+        ));
+    }
     Ok(None)
 }
 

@@ -74,8 +74,10 @@ pub(super) fn recognise<'a>(
         return Err(Cause::Unsupported(
             "JSON with no \"text\" on its first line (`import` reads STIX and MISP)",
         ));
-    } else if opening.starts_with("From: <Saved by") {
-        return Err(Cause::Unsupported("a web archive (MHTML)"));
+    } else if is_mail(opening) {
+        return Err(Cause::Unsupported(
+            "an e-mail or an MHTML page (save its body or attachment)",
+        ));
     } else if is_markdown || looks_like_markdown(opening) && !has_extension(name, &["txt"]) {
         Format::Markdown
     } else if has_extension(name, &["pdf", "docx"]) && !opening.is_empty() {
@@ -148,6 +150,21 @@ fn is_feed(opening: &str) -> bool {
     let root = tags.into_iter().find(|tag| !tag.starts_with(['?', '!']));
     opening.starts_with('<')
         && root.is_some_and(|tag| tag.starts_with("rss") || tag.starts_with("feed"))
+}
+
+/// Whether a text opens with MIME's headers. Its encoded body would give false indicators.
+fn is_mail(opening: &str) -> bool {
+    static HEADER: LazyLock<Regex> =
+        LazyLock::new(|| pattern(r"^(?:[A-Za-z][A-Za-z0-9-]*:|From |[ \t])"));
+    let mut headers = opening.lines().take_while(|line| HEADER.is_match(line));
+    headers.any(|line| {
+        let name = line
+            .split(':')
+            .next()
+            .unwrap_or_default()
+            .to_ascii_lowercase();
+        matches!(&name[..], "mime-version" | "content-transfer-encoding")
+    })
 }
 
 fn is_json(opening: &str) -> bool {

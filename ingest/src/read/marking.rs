@@ -19,7 +19,7 @@ const LEGEND_COLOURS: usize = 3;
 struct Named {
     range: Range<usize>,
     level: Tlp,
-    /// Whether `TLP` comes before it. A colour alone marks nothing, but may be in a legend.
+    /// Whether `TLP` comes before or above it. A colour alone marks nothing, but may be in a legend.
     is_marking: bool,
 }
 
@@ -38,6 +38,11 @@ pub(super) fn strictest(text: &str) -> Option<Tlp> {
     strictest
 }
 
+/// The strictest marking in the names of a file and of the folders and archives around it.
+pub(super) fn in_path(path: &str) -> Option<Tlp> {
+    path.split(['/', '\\']).filter_map(strictest).max()
+}
+
 fn levels_named(text: &str) -> Vec<Named> {
     static HINT: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?i-u)t ?l ?p|light protocol"));
     static LEVEL: LazyLock<Regex> = LazyLock::new(|| {
@@ -52,40 +57,54 @@ fn levels_named(text: &str) -> Vec<Named> {
             ["tlp", "white", "clear", "green", "amber", "strict", "red"].map(spaced);
         let gap = r#"[\s:：_=/|*"'()\[\]\x{a0}\x{2010}-\x{2014}-]"#;
         pattern(&format!(
-            r"(?i-u:(?:\b|_)(?:{tlp}|traffic light protocol))(?:{gap}{{0,3}}(?i-u:level|marking|of|is|classification|designation|[12]\.0))?{gap}{{0,6}}(?i-u:{white}|{clear}|{green}|{amber}(?:[ +_(-]{{0,3}}{strict})?|{red})(?:\b|_)|\b(?:WHITE|CLEAR|GREEN|AMBER|RED)\b"
+            r"(?i-u:(?:\b|_)(?:{tlp}|traffic light protocol))(?:{gap}{{0,3}}(?i-u:level|marking|of|is|classification|designation|[12]\.0))?{gap}{{0,6}}(?i-u:{white}|{clear}|{green}|yellow|{amber}(?:[ +_(-]{{0,3}}{strict})?|{red})(?:\b|_)|\b(?:WHITE|CLEAR|GREEN|AMBER(?:\+STRICT)?|RED|Green|Amber|Red)\b"
         ))
     });
     if !HINT.is_match(text) {
         return Vec::new();
     }
-    let named = LEVEL.find_iter(text).map(|found| {
+    let named = LEVEL.find_iter(text).filter_map(|found| {
         let letters = found.as_str().chars().filter(char::is_ascii_alphabetic);
         let letters = letters.collect::<String>().to_ascii_lowercase();
         let levels = [
             ("strict", Tlp::AmberStrict),
             ("amber", Tlp::Amber),
+            ("yellow", Tlp::Amber),
             ("red", Tlp::Red),
             ("green", Tlp::Green),
         ];
         let level = levels.into_iter().find(|(name, _)| letters.ends_with(name));
-        Named {
+        let is_marking = letters.starts_with('t') || is_in_column(text, found.range());
+        (is_marking || !found.as_str().contains(char::is_lowercase)).then(|| Named {
             range: found.range(),
             level: level.map_or(Tlp::Clear, |(_, level)| level),
-            is_marking: letters.starts_with('t'),
-        }
+            is_marking,
+        })
     });
     named.collect()
+}
+
+/// Whether the colour at `range` is a cell of a table that has a heading `TLP`.
+fn is_in_column(text: &str, range: Range<usize>) -> bool {
+    static HEADING: LazyLock<Regex> =
+        LazyLock::new(|| pattern(r"(?im-u)(?:^|\t|\| ?)TLP(?: [a-z]+)? ?(?:\t|\||$)"));
+    let before =
+        &text[text.ceil_char_boundary(range.start.saturating_sub(ENTRY_BYTES))..range.start];
+    let edges = [
+        before.trim_end_matches(' ').chars().last(),
+        text[range.end..].trim_start_matches(' ').chars().next(),
+    ];
+    edges
+        .iter()
+        .all(|edge| matches!(edge, None | Some('\t' | '|' | '\n')))
+        && edges.iter().any(|edge| matches!(edge, Some('\t' | '|')))
+        && HEADING.is_match(before)
 }
 
 /// How many of `named` make the legend that the first of them opens, or 0 if it opens none.
 ///
 /// A legend goes through the colours in order, and either lists or explains each.
 fn legend_length(text: &str, named: &[Named]) -> usize {
-    // AMBER+STRICT comes before or after AMBER, as the writer likes.
-    let colour = |entry: &Named| match entry.level {
-        Tlp::AmberStrict => Tlp::Amber,
-        level => level,
-    };
     let named = &named[..named.len().min(MOST_ENTRIES)];
     if named.iter().all(|entry| entry.level == named[0].level) {
         return 0;
@@ -111,6 +130,14 @@ fn legend_length(text: &str, named: &[Named]) -> usize {
         length += 1;
     }
     if colours < LEGEND_COLOURS { 0 } else { length }
+}
+
+/// AMBER+STRICT comes before or after AMBER, as the writer likes.
+fn colour(entry: &Named) -> Tlp {
+    match entry.level {
+        Tlp::AmberStrict => Tlp::Amber,
+        level => level,
+    }
 }
 
 /// The part of `entry`'s line that comes just before it.
@@ -151,9 +178,12 @@ fn is_entry(text: &str, previous: Option<&Named>, entry: &Named, next: Option<&N
     let after = &text[entry.range.end..next.map_or(reach, |next| next.range.start.min(reach))];
     let before = lead_up(text, entry);
     // "…, they must specify TLP:AMBER+STRICT." is part of the entry before it.
-    let is_within_entry = previous.is_some() && before.trim_end().ends_with(char::is_lowercase);
+    let is_within_entry = previous.is_some_and(|previous| colour(previous) == colour(entry))
+        && before.trim_end().ends_with(char::is_lowercase);
+    let last_word = before.trim_end().rsplit(' ').next().unwrap_or_default();
+    let is_given = matches!(last_word, "as" | "is" | "are" | "under");
     !APPLICATION.is_match(before)
-        && (EXPLANATION.is_match(after)
+        && (EXPLANATION.is_match(after) && !is_given
             || is_within_entry
             || next.is_some_and(|next| is_list(entry, next))
             || previous.is_some_and(|previous| is_list(previous, entry)))
@@ -178,6 +208,8 @@ mod tests {
             "TLP//AMBER",
             "Traffic Light Protocol (TLP): AMBER",
             "TLP level: Amber",
+            "TLP:YELLOW",
+            "Date\tTLP\tAuthor\n2021-03-03\tAmber\tme",
             "It has a Traffic Light Protocol (TLP) of AMBER.",
             "notes_TLP_AMBER_v2.pdf",
         ] {
@@ -193,6 +225,9 @@ mod tests {
         let portions = "(TLP:CLEAR) A public body was hit.\n(TLP:GREEN) It shared a sample.\n\
             (TLP:AMBER) Only two hosts were.\n(TLP:RED) The organisation is Acme.";
         assert_eq!(strictest(portions), Some(Tlp::Red));
+        let sentence = "Hosts may be shared as TLP:GREEN, notes shared as TLP:AMBER, and names as TLP:RED only.";
+        assert_eq!(strictest(sentence), Some(Tlp::Red));
+        assert_eq!(in_path("in/TLP-RED.zip/tlp_green.txt"), Some(Tlp::Red));
         let parts = "TLP:GREEN\nSummary\nTLP:AMBER\nVictims\nTLP:RED\nSources";
         assert_eq!(strictest(parts), Some(Tlp::Red));
     }
@@ -201,6 +236,7 @@ mod tests {
     fn a_legend_is_no_marking() {
         for legend in [
             LEGEND,
+            "TLP\tUse\nRED\tRecipients only\nAMBER\tLimited\nGREEN\tThe community",
             "The levels are TLP:RED, TLP:AMBER, TLP:GREEN and TLP:CLEAR.",
             "TLP\nRED: named recipients\nAMBER: your organisation\nGREEN: the community",
         ] {

@@ -22,6 +22,7 @@ use std::time::Duration;
 use jiff::civil::Date;
 use quipu_knowledge::Tlp;
 use serde::Deserialize;
+use serde_json::Value;
 
 pub use self::contents::{Contents, Raw};
 pub(crate) use self::format::decode;
@@ -142,14 +143,18 @@ impl Document {
         if !document.text.contains(char::is_alphanumeric) {
             return Err(Cause::Empty);
         }
-        let file_name = name.rsplit(['/', '\\']).next().unwrap_or(name);
-        let markings = [&document.text, file_name].map(marking::strictest);
-        document.tlp = document.tlp.max(markings[0]).max(markings[1]);
+        document.tlp = document.tlp.max(marking::strictest(&document.text));
         document.published = document
             .published
             .or_else(|| dates::dateline(&document.text))
             .or_else(|| dates::date_in_name(name));
-        Ok(document)
+        Ok(document.found_at(name))
+    }
+
+    /// Adds the marking that the path or URL of the document's source bears.
+    pub(crate) fn found_at(mut self, source: &str) -> Self {
+        self.tlp = self.tlp.max(marking::in_path(source));
+        self
     }
 
     /// Takes text exactly as it is, such as the stored text of a report.
@@ -165,9 +170,12 @@ impl Document {
         #[derive(Deserialize)]
         struct Line {
             text: String,
-            title: Option<String>,
-            published: Option<String>,
-            tlp: Option<String>,
+            #[serde(default, alias = "Title")]
+            title: Value,
+            #[serde(default, alias = "Published")]
+            published: Value,
+            #[serde(default, alias = "TLP", alias = "Tlp")]
+            tlp: Value,
         }
 
         if !line.starts_with(b"{") {
@@ -176,15 +184,21 @@ impl Document {
         let line: Line =
             serde_json::from_slice(line).map_err(|error| Cause::BadLine(error.to_string()))?;
         Cause::check(line.text.len(), TEXT_BYTES, "bytes of text")?;
+        if line.text.trim().is_empty() {
+            return Err(Cause::Empty);
+        }
+        let title = given(line.title, "title", |title| Some(title.to_owned()))?;
         let published = given(line.published, "published", dates::first_date)?;
         let tlp = given(line.tlp, "tlp", |level| {
             marking::strictest(&format!("TLP:{level}"))
         })?;
         let document = Self::from_text(line.text);
         Ok(Self {
-            title: line.title,
+            tlp: tlp
+                .max(document.tlp)
+                .max(title.as_deref().and_then(marking::strictest)),
+            title,
             published,
-            tlp: tlp.max(document.tlp),
             ..document
         })
     }
@@ -192,13 +206,38 @@ impl Document {
 
 /// Parses a field of a JSON line. One that makes no sense is refused, since it may be a marking.
 fn given<T>(
-    value: Option<String>,
-    field: &str,
+    value: Value,
+    field: &'static str,
     parse: impl Fn(&str) -> Option<T>,
 ) -> Result<Option<T>, Cause> {
-    let value = value.filter(|value| !value.trim().is_empty());
-    let refuse = |value| Cause::BadLine(format!("{value:?} is not understood as its \"{field}\""));
-    value
-        .map(|value| parse(&value).ok_or_else(|| refuse(value)))
-        .transpose()
+    if value.is_null() || value.as_str().is_some_and(|text| text.trim().is_empty()) {
+        return Ok(None);
+    }
+    let parsed = value.as_str().and_then(parse).map(Some);
+    parsed.ok_or_else(|| Cause::BadField {
+        field,
+        value: format!("{:.80}", value.to_string()),
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_json_line_loses_no_marking_and_names_a_bad_field() {
+        let read = |rest| Document::from_json_line(format!(r#"{{"text": {rest}}}"#).as_bytes());
+        for rest in [r#""a", "TLP": "red""#, r#""a", "title": "[TLP:RED] b""#] {
+            assert_eq!(read(rest).unwrap().tlp, Some(Tlp::Red));
+        }
+        let bad = read(r#""a", "published": 1614729600"#);
+        assert!(matches!(
+            bad,
+            Err(Cause::BadField {
+                field: "published",
+                ..
+            })
+        ));
+        assert!(matches!(read(r#"" ""#), Err(Cause::Empty)));
+    }
 }

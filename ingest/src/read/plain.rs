@@ -42,7 +42,9 @@ pub(super) fn title_of(text: &str) -> Option<String> {
         if paragraphs > 3 {
             break;
         }
-        let Some(title) = titles::tidy(line).filter(|title| titles::is_plausible(title)) else {
+        let Some(title) =
+            titles::tidy(line).filter(|title| titles::is_plausible(title) && !line.contains('\t'))
+        else {
             continue;
         };
         let (above, below) = (&lines[..index], &lines[index + 1..]);

@@ -4,7 +4,7 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
-use super::dates;
+use super::{dates, marking};
 use crate::text::{clean, lines, pattern};
 
 /// `text` as a title, if it could be one.
@@ -44,7 +44,7 @@ pub(super) fn key(title: &str) -> String {
 pub(super) fn is_furniture(line: &str) -> bool {
     static FURNITURE: LazyLock<Regex> = LazyLock::new(|| {
         pattern(concat!(
-            r"(?i-u)^(?:[(\[]?tlp\b[ -~]{0,16}$|page \d|by |(?:written|posted|prepared|published) (?:by|on|in)\b",
+            r"(?i-u)^(?:[(\[]?(?:tlp|traffic light protocol)\b(?u:.){0,24}$|page \d|by |(?:written|posted|prepared|published) (?:by|on|in)\b",
             r"|authors?:|(?:tags|categor(?:y|ies)):|copyright\b|version:? \d|https?://|www\.|skip to ",
             r"|(?:\d\.? )?(?:(?:table of )?contents|table of|(?:executive )?summary|introduction|abstract",
             r"|overview|background|key findings|confidential|unclassified|draft|disclaimer):?$)",
@@ -89,4 +89,5 @@ pub(super) fn is_plausible(line: &str) -> bool {
         && (line.starts_with('#') || !lines::starts_item(line))
         && (dates::dateline(line).is_none() || line.starts_with(|c: char| c.is_ascii_digit()))
         && !is_furniture(line)
+        && marking::strictest(line).is_none()
 }

@@ -107,6 +107,19 @@ fn an_archive_that_is_cut_short_gives_what_it_can_and_says_so() {
 }
 
 #[test]
+fn members_of_one_name_are_not_lost_in_silence() {
+    let mut bytes = zip(&[("name1", b"one"), ("name2", b"two")]);
+    for at in 0..bytes.len() {
+        if bytes[at..].starts_with(b"name2") {
+            bytes[at + 4] = b'1';
+        }
+    }
+    let listed = listed("z", bytes);
+    assert_eq!(listed[0], "z/name1 = two");
+    assert!(listed[1].contains("members of one name"));
+}
+
+#[test]
 fn nesting_past_the_limit_costs_only_what_is_nested() {
     let nest = |depth| (0..depth).fold(b"core".to_vec(), |inner, _| zip(&[("z", &inner)]));
     let outer = zip(&[

@@ -107,7 +107,9 @@ fn a_damaged_page_is_named_and_the_rest_are_read() {
     let pages = [
         lines(
             700,
-            &["The first page is in good order, and has a whole line of words on it."],
+            &[
+                "The first page is in good order, and has a whole long line of plain English words on it.",
+            ],
         ),
         format!("BT /Mute 9 Tf <{}> Tj ET", "0041".repeat(50)),
         lines(
@@ -138,6 +140,15 @@ fn few_words_are_a_report_and_a_names_digits_are_no_page_number() {
     let pages = ["APT28 ran X.", "APT29 ran X."].map(|text| lines(700, &[text]));
     let document = read(&[&pages[0], &pages[1]], "").unwrap();
     assert_eq!(document.text, "APT28 ran X.\n\x0cAPT29 ran X.\x0c");
+}
+
+#[test]
+fn a_page_of_text_among_pictures_is_kept_and_they_are_named() {
+    let line =
+        "Red Kite used Nettle against the banks of Peru throughout the whole of last summer.";
+    let document = read(&[&lines(700, &[line]), "/Picture Do", "/Picture Do"], "").unwrap();
+    assert!(document.text.starts_with(line));
+    assert_eq!(document.warnings, [Warning::UnreadPages(vec![2, 3])]);
 }
 
 #[test]

@@ -190,6 +190,38 @@ fn an_article_goes_on_after_a_list_of_other_posts() {
 }
 
 #[test]
+fn hidden_text_and_a_pointer_to_another_post_are_not_the_article() {
+    let extra =
+        "<p style='display: none'>Dusk</p><p>Read also: <a href=/b>Blue Fox</a></p><p>It talks";
+    let document = Document::read("a", PAGE.replace("<p>It talks", extra).as_bytes());
+    assert_eq!(
+        document.unwrap(),
+        Document::read("a", PAGE.as_bytes()).unwrap()
+    );
+}
+
+#[test]
+fn a_mail_is_refused_and_a_marking_or_a_row_is_no_title() {
+    let mail = b"From: a@b.example\nMIME-Version: 1.0\n\nbad-ho=\nst.org";
+    assert!(matches!(
+        Document::read("a", mail),
+        Err(Cause::Unsupported(_))
+    ));
+    for opening in [
+        "Traffic Light Protocol: RED",
+        "TLP – RED",
+        "Date\tTLP\tBy\nToday\tRED\tme",
+    ] {
+        let document = Document::read("a", format!("{opening}\n\nWords.").as_bytes()).unwrap();
+        assert_eq!(
+            (document.title, document.tlp),
+            (None, Some(Tlp::Red)),
+            "{opening}"
+        );
+    }
+}
+
+#[test]
 fn the_content_or_its_type_stands_in_for_an_extension() {
     assert_eq!(
         Document::read("notes", MARKDOWN.as_bytes()).unwrap(),

@@ -32,8 +32,8 @@ fn linked_share(node: &NodeRef<'_>) -> f64 {
     linked as f64 / node.normalized_char_count().max(1) as f64
 }
 
-/// Removes lists of other articles, comments and biographies, which name threats that the article
-/// does not.
+/// Removes lists of other articles, comments, biographies and hidden text, which name threats
+/// that the article does not.
 pub(super) fn remove_related(page: &Page) {
     static NAME: LazyLock<Regex> = LazyLock::new(|| {
         pattern(
@@ -51,18 +51,31 @@ pub(super) fn remove_related(page: &Page) {
     let page_length = page.root().normalized_char_count();
     let nodes: Vec<_> = walk(page.root()).map(|(node, _)| node).collect();
     for node in nodes {
+        let is_teasers = || is_marked(&node, &NAME) && linked_share(&node) > LEAST_TEASER_LINKS;
+        let is_other_matter = || {
+            is_one_of(&node, &["div", "section", "ul", "ol", "p"])
+                && (is_teasers() || is_biography(&node))
+                && node.normalized_char_count() * 2 < page_length
+                && !holds_title(&node)
+        };
         if node.is_text() && HEADING.is_match(&node.text()) {
             remove_section(node);
-        } else if is_one_of(&node, &["div", "section", "ul", "ol", "p"])
-            && (is_marked(&node, &NAME) && linked_share(&node) > LEAST_TEASER_LINKS
-                || is_biography(&node))
-            && node.normalized_char_count() * 2 < page_length
-            && !holds_title(&node)
-            && !has_indicator(&text_of(node))
-        {
+        } else if (is_hidden(&node) || is_other_matter()) && !has_indicator(&text_of(node)) {
             node.remove_from_parent();
         }
     }
+}
+
+/// Whether `node` is short and not shown. What is long may be a folded part of the article.
+fn is_hidden(node: &NodeRef<'_>) -> bool {
+    static STYLE: LazyLock<Regex> =
+        LazyLock::new(|| pattern(r"(?i-u)display: *none|visibility: *hidden"));
+    (node.has_attr("hidden")
+        || node
+            .attr("style")
+            .is_some_and(|style| STYLE.is_match(&style)))
+        && !is_one_of(node, &["html", "body"])
+        && node.normalized_char_count() < LONGEST_TAIL
 }
 
 /// Whether `node` is a few words on an author, beside a portrait.
@@ -206,7 +219,7 @@ fn is_aside(node: &NodeRef<'_>, known: &FxHashSet<&str>) -> bool {
 pub(super) fn without_trimmings(text: &str) -> String {
     static LABEL: LazyLock<Regex> = LazyLock::new(|| {
         pattern(
-            r"(?i-u)^(?:(?:tags|tagged|categories|filed under|posted in|labels):|this (?:post|page|article) is also available in)",
+            r"(?i-u)^(?:(?:tags|tagged|categories|filed under|posted in|labels|related(?: (?:posts?|articles?|stor(?:y|ies)|reading|news))?|read (?:also|more|next)|also read) ?:|this (?:post|page|article) is also available in)",
         )
     });
     static TAIL: LazyLock<Regex> = LazyLock::new(|| {
@@ -215,7 +228,8 @@ pub(super) fn without_trimmings(text: &str) -> String {
             r"|(?:previous|next) (?:post|article)|(?:get updates|sign up|subscribe)(?: (?:from|to|for)\b[ -~]*)?)[:!]?$",
         ))
     });
-    let mut lines: Vec<_> = text.lines().filter(|line| !LABEL.is_match(line)).collect();
+    let is_label = |line: &str| LABEL.is_match(line) && !has_indicator(line);
+    let mut lines: Vec<_> = text.lines().filter(|line| !is_label(line)).collect();
     let (mut end, mut after) = (lines.len(), 0);
     for (index, line) in lines.iter().enumerate().rev() {
         after += line.len();

@@ -23,10 +23,8 @@ use self::glyphs::Line;
 use super::{Document, dates, marking};
 use crate::{Cause, Warning};
 
-/// A file with pictures is a scan if, headers aside, it has fewer letters than this a page, and
-/// fewer than a page of prose in all.
-const LEAST_LETTERS_A_PAGE: usize = 30;
-const PAGE_OF_PROSE: usize = 1_500;
+/// Beside pictures, a page with fewer letters than this has only a stamp or a caption.
+const LEAST_LETTERS: usize = 60;
 
 pub(super) fn read(bytes: &[u8]) -> Result<Document, Cause> {
     let mut file = File::new(bytes, false);
@@ -56,25 +54,39 @@ fn read_file(file: &File<'_>) -> Result<Document, Cause> {
         return Err(Cause::damaged("no page can be found"));
     }
     let mut reducer = Reducer::new(file);
-    let (mut pages, unread) = read_pages(file, &mut reducer, &tree)?;
+    let (mut pages, mut unread) = read_pages(file, &mut reducer, &tree)?;
     let information = file.dictionary(&file.trailer, b"Info");
     let stored = |key: &str| file.text(information?, key.as_bytes());
     let title = cover::title(stored("Title"), &pages);
     let margins = layout::drop_running_lines(&mut pages);
     let text = layout::text_of(&pages);
 
-    let least_letters = if reducer.has_pictures || !unread.is_empty() {
-        PAGE_OF_PROSE.min(LEAST_LETTERS_A_PAGE * pages.len())
+    let has_letters = |page: &[Line], least: usize| {
+        let letters = page.iter().flat_map(|line| line.text.chars());
+        letters
+            .filter(|c| c.is_alphabetic())
+            .nth(least - 1)
+            .is_some()
+    };
+    let least = if reducer.has_pictures || !unread.is_empty() {
+        LEAST_LETTERS
     } else {
         1
     };
-    let mut letters = text.chars().filter(|c| c.is_alphabetic());
-    if letters.nth(least_letters - 1).is_none() {
+    if !pages.iter().any(|page| has_letters(page, least)) {
         return Err(if unread.is_empty() {
             Cause::Scanned
         } else {
             Cause::damaged("the text of its pages cannot be decoded")
         });
+    }
+    // A cover or a chart may be a picture, but not most of a report.
+    let blank = (1..).zip(&pages).filter(|(_, page)| !has_letters(page, 1));
+    let blank: Vec<u32> = blank.map(|(number, _)| number).collect();
+    if reducer.has_pictures && blank.len() * 2 > pages.len() {
+        unread.extend(blank);
+        unread.sort_unstable();
+        unread.dedup();
     }
     let properties = ["Title", "Subject", "Keywords"].map(stored);
     let labels = properties.into_iter().flatten().chain(stamps(file, &tree));
@@ -125,9 +137,17 @@ fn read_pages<'a>(
     Ok((pages.collect(), unread))
 }
 
-/// The text of the stamps and notes that were laid over the first pages.
+/// The text of the form's fields, and of the stamps and notes that were laid over the first pages.
 fn stamps<'a>(file: &'a File<'a>, tree: &[Option<Page<'a>>]) -> impl Iterator<Item = String> {
     let pages = tree.iter().flatten().take(2);
     let notes = pages.flat_map(|page| file.list(page.dictionary, b"Annots"));
-    notes.filter_map(|note| file.text(note.as_dict().ok()?, b"Contents"))
+    let catalog = file.dictionary(&file.trailer, b"Root");
+    let form = catalog.and_then(|catalog| file.dictionary(catalog, b"AcroForm"));
+    let fields = form.into_iter().flat_map(|form| file.list(form, b"Fields"));
+    notes.chain(fields).filter_map(|note| {
+        let text = |key: &str| file.text(note.as_dict().ok()?, key.as_bytes());
+        // A field may be called "TLP", and hold only the colour.
+        let field = text("V").map(|value| format!("{} {value}", text("T").unwrap_or_default()));
+        field.or_else(|| text("Contents"))
+    })
 }
