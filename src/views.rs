@@ -38,6 +38,30 @@ impl Snapshot {
         })
     }
 
+    /// The strictest TLP marking among the evidence behind some nodes and relationships, given
+    /// their ids. It takes time that grows with the imports and the marked reports.
+    pub fn marking(&self, nodes: &[u64], relationships: &[u64]) -> Result<Option<Tlp>> {
+        let graph = &self.graph;
+        let Some(ontology) = self
+            .database
+            .ontology_of(graph)?
+            .filter(|known| known.takes_reports())
+        else {
+            return Ok(None);
+        };
+        let markings = knowledge::Markings::read(graph, &ontology)?;
+        let mut strictest = None;
+        for &id in nodes {
+            let node = graph.node_by_id(engine::NodeId(id))?;
+            strictest = strictest.max(node.and_then(|node| markings.of_node(node)));
+        }
+        for &id in relationships {
+            let edge = graph.edge_by_id(engine::EdgeId(id))?;
+            strictest = strictest.max(edge.and_then(|edge| markings.of_edge(edge)));
+        }
+        Ok(strictest)
+    }
+
     /// The graph as it would be without the evidence that is marked more strictly than `level`,
     /// and how much that leaves out. Nothing is written, and no writer waits.
     pub fn permitted(&self, level: Tlp) -> Result<(Snapshot, Withheld)> {

@@ -1,19 +1,20 @@
 //! The catalogue: a snapshot of the names that imports and the analyst have given.
 
-use quipu_engine::{Graph, Node, TextMatch};
+use quipu_engine::{Direction, Graph, Node, TextMatch};
 use serde::{Deserialize, Serialize};
 
-use crate::Ontology;
 use crate::access::Access;
 use crate::claim::{Identity, Topic};
-use crate::corrections::{Correction, Origin, Verdict};
+use crate::corrections::{self, Correction, Origin, Verdict};
 use crate::derive::Resolver;
 use crate::derive::name::{SENSES, read_list};
 use crate::derive::senses::Sense;
 use crate::error::Result;
-use crate::layout::{KEY, NAME};
+use crate::layout::{HAS_TEXT, KEY, NAME, TEXT};
+use crate::{Ontology, Tlp};
 
-/// The known names, for extraction to look for. Reports add nothing to it.
+/// The known names, for extraction to look for. Reports add nothing to it, and neither do imports
+/// that are marked above GREEN: a mention that only they could find would give them away.
 ///
 /// A mention keeps its name as the report writes it: derivation decides what that means.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -108,7 +109,11 @@ impl Catalogue {
             }
             let is_corrected = corrected.contains(key);
             for sense in read_list::<Sense>(graph, node, SENSES)? {
-                for spelling in sense.spellings {
+                for spelling in sense
+                    .spellings
+                    .into_iter()
+                    .filter(|one| !sense.restricted.contains(one))
+                {
                     let mut entity = Some(sense.entity.clone());
                     if is_corrected {
                         let written = Identity::new(&sense.entity.label, &spelling);
@@ -134,23 +139,24 @@ impl Catalogue {
                 Verdict::Hold(_) | Verdict::Split => Role::Primary,
                 Verdict::Merge(_) => Role::Alias,
             };
-            if ontology.is_loose(&about.label) {
+            if ontology.is_loose(&about.label) && !is_restricted(graph, &mut resolver, &about)? {
                 let entity = resolver.follow(graph, &about)?;
                 catalogue.add(about.name, entity, role, Authority::Analyst);
             }
         }
 
         for node in having(graph, "title")? {
-            for Identity { label, name } in Identity::of_node(graph, ontology, node)? {
-                if let Some(title) = graph
-                    .text(node, "title")?
-                    .filter(|_| !ontology.is_loose(&label))
+            for entity in Identity::of_node(graph, ontology, node)? {
+                if !ontology.is_loose(&entity.label)
+                    && !is_restricted(graph, &mut resolver, &entity)?
                 {
-                    catalogue.titles.push(Title {
-                        title,
-                        label,
-                        entity: name,
-                    });
+                    catalogue
+                        .titles
+                        .extend(graph.text(node, "title")?.map(|title| Title {
+                            title,
+                            label: entity.label,
+                            entity: entity.name,
+                        }));
                 }
             }
         }
@@ -186,6 +192,26 @@ impl Catalogue {
             });
         }
     }
+}
+
+/// Whether a name is known only from sources that are marked above GREEN.
+fn is_restricted(graph: &Graph, resolver: &mut Resolver, entity: &Identity) -> Result<bool> {
+    let key = entity.key(resolver.ontology);
+    let name = resolver.name(graph, &key)?;
+    if !name.senses.is_empty() {
+        return Ok(name
+            .senses
+            .iter()
+            .all(|one| one.restricted == one.spellings));
+    }
+    for text in name.users(graph, TEXT)? {
+        for &report in graph.linked(text, HAS_TEXT, Direction::In)?.nodes() {
+            if !Tlp::restricts(graph.marking(report, "tlp")?) {
+                return Ok(false);
+            }
+        }
+    }
+    Ok(name.has_sources() || Tlp::restricts(corrections::marking_of(graph, &key)?))
 }
 
 /// The nodes that have a text under this property.

@@ -7,11 +7,11 @@ use std::collections::BTreeSet;
 
 use quipu_engine::{Graph, Node, Transaction, Value};
 
-use crate::Ontology;
 use crate::access::{self, Access, Properties};
 use crate::claim::{Claim, Identity, Topic};
 use crate::error::{Error, Result};
 use crate::layout::{self, CORRECTION, KEY};
+use crate::{Ontology, Tlp};
 
 const INTO_KEY: &str = "into_key";
 
@@ -173,6 +173,31 @@ pub(crate) fn hold_on(
     Ok(found.and_then(|found| found.verdict.as_hold().cloned()))
 }
 
+/// The corrections of a name, and the merges into it.
+pub(crate) fn naming(graph: &Graph, key: &str) -> Result<Vec<Node>> {
+    let mut nodes = graph.find(CORRECTION, KEY, key)?;
+    nodes.extend(graph.find(CORRECTION, INTO_KEY, key)?);
+    Ok(nodes)
+}
+
+/// The marking that a name's corrections inherited when its last source went.
+pub(crate) fn marking_of(graph: &Graph, key: &str) -> Result<Option<Tlp>> {
+    let mut strictest = None;
+    for node in naming(graph, key)? {
+        strictest = strictest.max(graph.marking(node, "tlp")?);
+    }
+    Ok(strictest)
+}
+
+/// Gives corrections the marking of a source that they outlive, unless theirs is stricter.
+pub(crate) fn mark(tx: &mut Transaction, nodes: Vec<Node>, marking: Option<Tlp>) -> Result<()> {
+    for node in nodes {
+        let strictest = tx.marking(node, "tlp")?.max(marking);
+        tx.set_node_property(node, "tlp", strictest.map(Tlp::name))?;
+    }
+    Ok(())
+}
+
 /// Stores a verdict, and returns its node. A hold takes the place of any earlier hold.
 pub(crate) fn record(
     tx: &mut Transaction,
@@ -192,6 +217,7 @@ pub(crate) fn record(
                 if earlier.verdict == *verdict {
                     return Ok(earlier.node);
                 }
+                properties.push(("tlp", tx.get(earlier.node, "tlp")?.into_owned()));
                 tx.delete_node(earlier.node)?;
             }
             let pair =

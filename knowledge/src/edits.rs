@@ -136,10 +136,12 @@ impl<'a, 'o> Recorder<'a, 'o> {
                     self.touched.retract(self.tx, ontology, merge)?;
                 }
             }
+            let marking = corrections::marking_of(self.before, &key)?;
             if let Some(hold) = Correction::holding(self.tx, ontology, gone)? {
                 self.touched.retract(self.tx, ontology, hold)?;
             }
             self.rule_on_entity(gone, fate)?;
+            corrections::mark(self.tx, corrections::naming(self.tx, &key)?, marking)?;
             self.touched.unlinked.insert(key);
         }
         for (entity, hold, is_new) in held {
@@ -248,7 +250,7 @@ impl<'a, 'o> Recorder<'a, 'o> {
         }
 
         // All former holds go first, because another fact may now have the names of one.
-        let mut earlier = BTreeMap::new();
+        let (mut earlier, mut markings) = (BTreeMap::new(), BTreeMap::new());
         for fact in facts.keys() {
             if let Some(claim) = fact.claim(self.before, ontology)?
                 && let Some(Correction {
@@ -257,6 +259,7 @@ impl<'a, 'o> Recorder<'a, 'o> {
                     ..
                 }) = Correction::holding(self.before, ontology, &claim)?
             {
+                markings.insert(*fact, self.before.marking(node, "tlp")?);
                 self.tx.delete_node(node)?;
                 earlier.insert(*fact, hold);
             }
@@ -265,22 +268,28 @@ impl<'a, 'o> Recorder<'a, 'o> {
         for (fact, edited) in facts {
             let had_edge = edited.iter().any(|&edge| edge < self.before.edge_bound());
             let is_derived = had_edge && is_accounted_for(self.before, &mut resolver, &fact)?;
-            self.record_fact(fact, &edited, earlier.remove(&fact), is_derived)?;
+            let hold = self.record_fact(fact, &edited, earlier.remove(&fact), is_derived)?;
+            corrections::mark(
+                self.tx,
+                Vec::from_iter(hold),
+                markings.remove(&fact).flatten(),
+            )?;
         }
         Ok(())
     }
 
+    /// Returns the correction that holds the fact, if one does.
     fn record_fact(
         &mut self,
         fact: Fact<'o>,
         edited: &[Edge],
         mut hold: Option<Hold>,
         is_derived: bool,
-    ) -> Result<()> {
+    ) -> Result<Option<Node>> {
         let ontology = self.ontology;
         // A fact that went with one of its ends is not rejected on its own account.
         let Some(claim) = fact.claim(self.tx, ontology)? else {
-            return Ok(());
+            return Ok(None);
         };
         let existed = |edge: &Edge| *edge < self.before.edge_bound();
         let edges = fact.edges(self.tx)?;
@@ -289,7 +298,7 @@ impl<'a, 'o> Recorder<'a, 'o> {
                 corrections::record(self.tx, ontology, &claim, &Verdict::Reject)?;
                 self.touched.claims.push(claim);
             }
-            return Ok(());
+            return Ok(None);
         }
 
         // A fact that was deleted and drawn again starts afresh.
@@ -311,10 +320,10 @@ impl<'a, 'o> Recorder<'a, 'o> {
             }
         }
         let Some(hold) = hold else {
-            return Ok(());
+            return Ok(None);
         };
         self.lift_rejections(fact, &claim)?;
-        corrections::record(self.tx, ontology, &claim, &Verdict::Hold(hold))?;
+        let held = corrections::record(self.tx, ontology, &claim, &Verdict::Hold(hold))?;
         self.touched.facts.insert(fact);
         for (node, end) in [(fact.subject, &claim.subject), (fact.object, &claim.object)] {
             if hold_on(self.tx, ontology, end)?.is_none() {
@@ -322,7 +331,7 @@ impl<'a, 'o> Recorder<'a, 'o> {
                 self.rule_on_entity(end, &Verdict::Hold(hold))?;
             }
         }
-        Ok(())
+        Ok(Some(held))
     }
 
     /// Removes the rejections of a fact. One between two other nodes with like names stays.

@@ -169,6 +169,11 @@ impl Tlp {
         Self::Red,
     ];
 
+    /// Whether a marking keeps its source out of an export by default.
+    pub(crate) fn restricts(marking: Option<Self>) -> bool {
+        marking > Some(Self::Green)
+    }
+
     /// The level as it is stored and printed, such as `AMBER+STRICT`.
     pub fn name(self) -> &'static str {
         match self {

@@ -10,7 +10,10 @@ use crate::claim::{Claim, Fact, Identity, Topic};
 use crate::derive::{Touched, derive};
 use crate::error::{Error, Result};
 use crate::layout::{self, IMPORT, IMPORTED_ENTITY, KEY, NAMES, STATEMENT, STATES};
-use crate::{ImportEvidence, ImportedEntity, ImportedFact, Ontology, Stored, Tlp, forget, reports};
+use crate::markings::strictest_in;
+use crate::{
+    ImportEvidence, ImportedEntity, ImportedFact, Ontology, Stored, Tlp, forget, renames, reports,
+};
 
 /// The properties of an imported entity that are not handed on to its node.
 const OWN: [&str; 6] = ["written", "name", "aliases", "tlp", "id", "modified"];
@@ -18,6 +21,12 @@ const OWN: [&str; 6] = ["written", "name", "aliases", "tlp", "id", "modified"];
 const FIELDS: [&str; 2] = ["title", "external_id"];
 /// A statement's ends, as indices into its import's entities.
 const ENDS: [&str; 2] = ["from", "to"];
+
+/// How many entities an import lists.
+const ENTITIES: &str = "entities";
+const MANY: i64 = 200;
+/// The format of the imports that are reference lists, apart from ATT&CK.
+pub(crate) const GALAXY: &str = "MISP galaxy";
 
 /// Stores imports, each in place of an older release, and derives what follows from them.
 ///
@@ -43,7 +52,9 @@ pub fn add_imports(
         let header = read_header(tx, earlier)?;
         let is_older = (evidence.modified.zip(header.modified)).is_some_and(|(new, old)| new < old);
         if is_older || says_the_same(tx, earlier, evidence, given)? {
-            tx.set_node_property(earlier, "tlp", header.tlp.max(given).map(Tlp::name))?;
+            if tx.set_node_property(earlier, "tlp", header.tlp.max(given).map(Tlp::name))? {
+                touch_names(tx, ontology, earlier, &mut touched)?;
+            }
             tx.set_node_property(earlier, TLP_GIVEN, given.map(Tlp::name))?;
             if !is_older {
                 tx.set_node_property(earlier, "source", evidence.source.as_str())?;
@@ -51,6 +62,7 @@ pub fn add_imports(
             }
             outcomes.push(Stored::Unchanged);
         } else {
+            renames::carry_corrections_over(tx, ontology, earlier, evidence, &mut touched)?;
             unstore(tx, ontology, earlier, &mut touched)?;
             store(tx, ontology, evidence, given, &mut touched)?;
             outcomes.push(Stored::Replaced);
@@ -82,6 +94,10 @@ pub fn read_import(graph: &Graph, id: &str) -> Result<Option<ImportEvidence>> {
 pub(crate) struct Listing {
     pub import: Node,
     pub is_attack: bool,
+    /// Whether its import is a reference list, whose entries are meant to be distinct, and so long
+    /// that single words meet another's by chance.
+    pub is_of_many: bool,
+    pub is_restricted: bool,
     pub written: Identity,
     pub key: String,
     /// Each after its key.
@@ -109,6 +125,13 @@ impl Listing {
         Ok(Self {
             import,
             is_attack: is_attack(graph, import)?,
+            is_of_many: graph.get(import, ENTITIES)?.as_int() >= Some(MANY)
+                && graph.get(import, "format")?.as_str() == Some(GALAXY),
+            is_restricted: Tlp::restricts(
+                graph
+                    .marking(import, "tlp")?
+                    .max(graph.marking(node, "tlp")?),
+            ),
             key: written.key(ontology),
             written,
             aliases,
@@ -195,6 +218,7 @@ pub(crate) fn store(
         ("ingested", access::now()),
         ("tlp", marking(evidence.tlp.max(given))),
         (TLP_GIVEN, marking(given)),
+        (ENTITIES, Value::Int(evidence.entities.len() as i64)),
         ("attack", evidence.is_attack.into()),
         ("withdrawn", list(withdrawn.collect())),
         ("pending", texts(&evidence.pending)),
@@ -251,14 +275,25 @@ pub(crate) fn unstore<'o>(
     touched
         .facts
         .extend(Fact::all_stated_by(tx, ontology, import)?);
+    touched.lost_marking = touched.lost_marking.max(strictest_in(tx, import)?);
+    touch_names(tx, ontology, import, touched)?;
     let listings = Listing::all_of(tx, import)?;
-    for &listing in &listings {
-        let listing = Listing::read(tx, ontology, listing)?;
-        touched.unlisted.extend(listing.keys().cloned());
-    }
     let statements = tx.linked(import, STATES, Direction::Out)?.nodes().to_vec();
     for node in [import].into_iter().chain(statements).chain(listings) {
         tx.detach_delete_node(node)?;
+    }
+    Ok(())
+}
+
+fn touch_names(
+    graph: &Graph,
+    ontology: &Ontology,
+    import: Node,
+    touched: &mut Touched,
+) -> Result<()> {
+    for listing in Listing::all_of(graph, import)? {
+        let listing = Listing::read(graph, ontology, listing)?;
+        touched.unlisted.extend(listing.keys().cloned());
     }
     Ok(())
 }

@@ -53,6 +53,19 @@ pub(crate) const LABELS: [&str; 8] = [
 /// The relationship types that it may not define.
 pub(crate) const TYPES: [&str; 6] = [HAS_TEXT, STATES, NAMES, MENTIONS, SUBJECT, OBJECT];
 
+/// The properties that a query may ask for without a warning, although nothing has them yet.
+const OPTIONAL: [&str; 9] = [
+    "title",
+    "published",
+    "tlp",
+    "copy_of",
+    "page",
+    "imports",
+    "first_seen",
+    "last_seen",
+    "external_id",
+];
+
 impl Ontology {
     /// The schema that makes the store enforce this ontology. Its metadata is the ontology's text.
     pub fn schema(&self) -> Schema {
@@ -135,6 +148,9 @@ fn edge_type<'a>(name: &str, pairs: impl IntoIterator<Item = (&'a str, &'a str)>
 pub(crate) fn prepare(tx: &mut Transaction, ontology: &Ontology) -> Result<()> {
     if !ontology.takes_reports() {
         return Err(Error::TakesNoReports);
+    }
+    for key in OPTIONAL {
+        tx.intern_key(key)?;
     }
     let schema = tx.catalog().schema();
     if schema.is_some_and(|schema| schema.label(IMPORT).is_some()) {

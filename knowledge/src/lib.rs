@@ -25,6 +25,7 @@ mod markings;
 mod names;
 mod ontology;
 mod permitted;
+mod renames;
 mod reports;
 #[cfg(test)]
 mod tests;

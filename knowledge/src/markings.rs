@@ -6,12 +6,15 @@ use quipu_engine::{Direction, Edge, Graph, Node};
 
 use crate::access::Access;
 use crate::claim::Fact;
+use crate::corrections::Correction;
+use crate::derive::Resolver;
 use crate::error::Result;
 use crate::imports::{self, Listing};
-use crate::layout::{IMPORT, MENTIONS, NAMES, REPORT, STATES, SUBJECT};
+use crate::layout::{CORRECTION, IMPORT, MENTIONS, NAMES, REPORT, STATES, SUBJECT};
 use crate::{Ontology, Tlp};
 
-/// For each entity and fact, the strictest marking among the evidence that shapes it.
+/// For each entity and fact, the strictest marking among the evidence that shapes it. It is CLEAR
+/// only if all of that is.
 #[derive(Debug, Default)]
 pub struct Markings {
     nodes: HashMap<Node, Tlp>,
@@ -37,7 +40,69 @@ impl Markings {
                 markings.read_import(graph, ontology, import)?;
             }
         }
+        markings.read_corrections(graph, ontology)?;
+        markings.doubt_clear(graph, ontology)?;
         Ok(markings)
+    }
+
+    /// Takes CLEAR from what an unmarked source speaks of too, since nobody has released that part.
+    fn doubt_clear(&mut self, graph: &Graph, ontology: &Ontology) -> Result<()> {
+        let is_clear = |marking: &Tlp| *marking == Tlp::Clear;
+        if !self.nodes.values().chain(self.edges.values()).any(is_clear) {
+            return Ok(());
+        }
+        let doubt = |markings: &mut HashMap<u32, Tlp>, positions: &[u32]| {
+            for position in positions {
+                if markings.get(position).is_some_and(is_clear) {
+                    markings.remove(position);
+                }
+            }
+        };
+        for source in graph.all(REPORT)?.into_iter().chain(graph.all(IMPORT)?) {
+            if graph.marking(source, "tlp")?.is_some() {
+                continue;
+            }
+            let (link, items) = match graph.is(source, IMPORT)? {
+                true => (SUBJECT, Listing::all_of(graph, source)?),
+                false => (MENTIONS, vec![source]),
+            };
+            for item in items {
+                if graph.marking(item, "tlp")?.is_none() {
+                    doubt(
+                        &mut self.nodes,
+                        graph.linked(item, link, Direction::Out)?.nodes(),
+                    );
+                }
+            }
+            for &statement in graph.linked(source, STATES, Direction::Out)?.nodes() {
+                if graph.marking(statement, "tlp")?.is_none()
+                    && let Some(fact) = Fact::of_statement(graph, ontology, statement)?
+                {
+                    doubt(&mut self.edges, &fact.edges(graph)?);
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// Adds the markings that corrections inherited from sources that are gone.
+    fn read_corrections(&mut self, graph: &Graph, ontology: &Ontology) -> Result<()> {
+        let mut resolver = Resolver::new(ontology);
+        for node in graph.all(CORRECTION)? {
+            let marking @ Some(_) = graph.marking(node, "tlp")? else {
+                continue;
+            };
+            for Correction { about, .. } in Correction::read(graph, vec![node])? {
+                let entity = resolver.locate(graph, &about)?.map(|one| one.node);
+                raise(&mut self.nodes, entity.as_slice(), marking);
+            }
+            for Correction { about, .. } in Correction::read(graph, vec![node])? {
+                if let Some(fact) = resolver.fact(graph, &about)? {
+                    raise(&mut self.edges, &fact.edges(graph)?, marking);
+                }
+            }
+        }
+        Ok(())
     }
 
     fn read_import(&mut self, graph: &Graph, ontology: &Ontology, import: Node) -> Result<()> {

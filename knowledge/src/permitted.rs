@@ -10,7 +10,7 @@ use crate::claim::{Claim, Identity, Topic};
 use crate::corrections::{self, Correction, Origin, Verdict};
 use crate::derive::{Resolver, Touched, derive};
 use crate::error::Result;
-use crate::layout::{IMPORT, MENTIONS, REPORT};
+use crate::layout::{CORRECTION, IMPORT, MENTIONS, REPORT};
 use crate::markings::strictest_in;
 use crate::{ImportEvidence, Ontology, Tlp, imports, reports};
 
@@ -58,11 +58,15 @@ pub fn permitted(
             withheld.imports += 1;
         }
     }
-    if sources.is_empty() {
+    let mut inherited = None;
+    for correction in graph.all(CORRECTION)? {
+        inherited = inherited.max(graph.marking(correction, "tlp")?);
+    }
+    if sources.is_empty() && inherited <= Some(level) {
         return Ok((Arc::clone(graph), withheld));
     }
     derive(&mut draft, ontology, touched)?;
-    withhold_corrections(graph, &mut draft, ontology)?;
+    withhold_corrections(graph, &mut draft, ontology, level)?;
     withhold_leftovers(graph, &mut draft, ontology, &sources)?;
 
     let (whole, rest) = (size(graph, ontology)?, size(&draft, ontology)?);
@@ -131,10 +135,16 @@ fn withhold_leftovers(
 }
 
 /// Makes the draft's corrections tell nothing of what it no longer has.
-fn withhold_corrections(whole: &Graph, draft: &mut Transaction, ontology: &Ontology) -> Result<()> {
+fn withhold_corrections(
+    whole: &Graph,
+    draft: &mut Transaction,
+    ontology: &Ontology,
+    level: Tlp,
+) -> Result<()> {
     let mut comparison = Comparison {
         whole,
         rest: draft,
+        level,
         before: Resolver::new(ontology),
         after: Resolver::new(ontology),
     };
@@ -166,6 +176,7 @@ fn withhold_corrections(whole: &Graph, draft: &mut Transaction, ontology: &Ontol
 struct Comparison<'a> {
     whole: &'a Graph,
     rest: &'a Graph,
+    level: Tlp,
     before: Resolver<'a>,
     after: Resolver<'a>,
 }
@@ -183,10 +194,12 @@ impl Comparison<'_> {
         Ok(self.after.name(self.rest, &key)?.has_sources())
     }
 
-    /// Whether only withheld sources have the name.
+    /// Whether only withheld sources have the name, or had it before they were removed.
     fn is_secret(&mut self, entity: &Identity) -> Result<bool> {
         let key = entity.key(self.before.ontology);
-        Ok(self.before.name(self.whole, &key)?.has_sources() && !self.is_public(entity)?)
+        let is_known = self.before.name(self.whole, &key)?.has_sources()
+            || corrections::marking_of(self.whole, &key)? > Some(self.level);
+        Ok(is_known && !self.is_public(entity)?)
     }
 
     /// Whether the analyst gave this name to a secret entity, and to no public one.
@@ -244,7 +257,8 @@ impl Comparison<'_> {
                 && (gone.contains(&claim.subject)
                     || gone.contains(&claim.object)
                     || (hold.origin == Origin::Derived
-                        && is_stated(self.whole, &mut self.before, claim)?
+                        && (is_stated(self.whole, &mut self.before, claim)?
+                            || self.whole.marking(correction.node, "tlp")? > Some(self.level))
                         && !is_stated(self.rest, &mut self.after, claim)?))
             {
                 secret.push(correction);

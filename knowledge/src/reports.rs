@@ -190,6 +190,7 @@ pub(crate) fn unstore<'o>(
 ) -> Result<()> {
     let stored = StoredReport::at(tx, report)?;
     stored.clear(tx, ontology, &stored.read(tx)?, touched)?;
+    touched.lost_marking = touched.lost_marking.max(tx.marking(report, "tlp")?);
     copies::leave(tx, ontology, report, touched)?;
     let mut nodes = tx.linked(report, NAMES, Direction::In)?.nodes().to_vec();
     nodes.extend([stored.text, report]);

@@ -64,7 +64,8 @@ impl Database {
     /// error none. Their text leaves the directory at the next [`Self::compact`].
     ///
     /// Each is named by its path or URL, its name, its file's name or its hash. The path of an
-    /// archive or of a JSON Lines file stands for all reports in it.
+    /// archive or of a JSON Lines file stands for all reports in it, as does a folder's that ends
+    /// in a separator.
     pub fn forget(&self, names: &[impl AsRef<str>]) -> Result<Forgotten> {
         self.change_evidence(|tx, ontology| {
             let mut sources = Vec::new();
@@ -76,9 +77,11 @@ impl Database {
                     _ => name.to_owned(),
                 });
                 if let Some(folder) = sources.last().filter(|source| Path::new(source).is_dir())
+                    && !name.ends_with(std::path::is_separator)
                     && knowledge::has_source(tx, folder)?
                 {
-                    let reason = format!("{name} is a folder: name the files to forget");
+                    let reason =
+                        format!("{name} is a folder: to forget every report in it, write {name}/");
                     return Err(knowledge::Error::BadCorrection(reason));
                 }
             }

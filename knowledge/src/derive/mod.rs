@@ -28,12 +28,12 @@ use quipu_engine::{Direction, Graph, Node, Transaction};
 
 use crate::access::Access;
 use crate::claim::{Claim, Fact, Identity, Topic};
-use crate::corrections::{Correction, Verdict};
+use crate::corrections::{self, Correction, Verdict};
 use crate::error::Result;
 use crate::imports::Listing;
-use crate::layout::{HAS_TEXT, IMPORTED_ENTITY, NAMES, TEXT};
+use crate::layout::{CORRECTION, HAS_TEXT, IMPORTED_ENTITY, NAMES, TEXT};
 use crate::reports::StoredReport;
-use crate::{Ontology, ReportEvidence};
+use crate::{Ontology, ReportEvidence, Tlp};
 use entities::Settled;
 use facts::Facts;
 use links::Linker;
@@ -46,9 +46,11 @@ pub(crate) struct Touched<'a> {
     pub added: Vec<(StoredReport, &'a ReportEvidence)>,
     /// The names that each removed report used.
     pub removed: Vec<Usages>,
+    /// The strictest marking among the removed reports and imports.
+    pub lost_marking: Option<Tlp>,
     /// The imports that were added.
     pub imports: Vec<Node>,
-    /// The keys of the names that removed imports used.
+    /// The keys of the names that removed imports used, or that have another marking.
     pub unlisted: BTreeSet<String>,
     /// The keys of the names whose holds changed.
     pub held: BTreeSet<String>,
@@ -113,12 +115,12 @@ pub(crate) fn derive<'a>(
     let regiven = ruled.iter().chain(&touched.held).chain(&touched.unlinked);
     let regiven = resolver.with_relatives(tx, regiven.cloned())?;
     let ruled = resolver.with_relatives(tx, ruled)?;
-    let mut unlinked = resolver.with_relatives(tx, touched.unlinked)?;
+    let mut unlinked = resolver.with_relatives(tx, std::mem::take(&mut touched.unlinked))?;
     let mut keys = resolver.with_relatives(tx, counted)?;
     keys.extend(regiven.iter().cloned());
     let mut settled = entities::settle(tx, &mut resolver, &keys, &regiven)?;
 
-    let mut facts = Facts::new(touched.facts);
+    let mut facts = Facts::new(touched.facts.clone());
     let mut shifted = resolver.with_relatives(tx, std::mem::take(&mut settled.shifted))?;
     shifted.extend(ruled);
     let mut disputed = BTreeSet::new();
@@ -150,7 +152,7 @@ pub(crate) fn derive<'a>(
     for report in reports {
         linker.relink_report(tx, report)?;
     }
-    for import in touched.imports {
+    for &import in &touched.imports {
         listings.remove(&import);
         linker.link_new_import(tx, import)?;
     }
@@ -158,6 +160,7 @@ pub(crate) fn derive<'a>(
         linker.relink_import(tx, import, &listings)?;
     }
     facts.write(tx, &mut resolver)?;
+    bequeath_marking(tx, &mut resolver, &touched)?;
     settled.delete_orphans(tx)
 }
 
@@ -240,6 +243,35 @@ fn list_imports(
         }
     }
     Ok(changed)
+}
+
+/// Marks the corrections that are all that is left of what removed sources said, as those were.
+fn bequeath_marking<'o>(
+    tx: &mut Transaction,
+    resolver: &mut Resolver<'o>,
+    touched: &Touched<'o>,
+) -> Result<()> {
+    if !Tlp::restricts(touched.lost_marking) || tx.count(CORRECTION)? == 0 {
+        return Ok(());
+    }
+    let mut heirs = Vec::new();
+    let reported = touched
+        .removed
+        .iter()
+        .flatten()
+        .map(|(_, usage)| &usage.key);
+    for key in reported.chain(&touched.unlisted) {
+        if !resolver.name(tx, key)?.has_sources() {
+            heirs.extend(corrections::naming(tx, key)?);
+        }
+    }
+    for fact in &touched.facts {
+        let holds = resolver.holds_on(tx, fact)?;
+        if !holds.is_empty() && fact.statements(tx)?.is_empty() {
+            heirs.extend(holds.iter().map(|hold| hold.node));
+        }
+    }
+    corrections::mark(tx, heirs, touched.lost_marking)
 }
 
 /// Has the fact written again that a claim was about, and the one that it is about now.

@@ -186,6 +186,7 @@ impl Name {
         // ATT&CK knows no places or sectors, so it has no say on whether Cuba is a ransomware.
         let has_a_say = |sense: &&Sense| {
             sense.authority == Authority::Attack
+                && written.label != "Location"
                 && vocabulary::place(&written.name).is_none()
                 && vocabulary::sector(&written.name).is_none()
         };

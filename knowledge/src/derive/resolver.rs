@@ -148,24 +148,28 @@ impl<'o> Resolver<'o> {
 
     /// The terms on which the analyst holds a fact, if they do and have not rejected it since.
     pub fn hold_on(&mut self, graph: &Graph, fact: &Fact<'o>) -> Result<Option<Hold>> {
-        if graph.count(CORRECTION)? == 0 {
-            return Ok(None);
-        }
-        let Some(claim) = fact.claim(graph, self.ontology)? else {
-            return Ok(None);
-        };
+        let holds = self.holds_on(graph, fact)?;
+        let terms = holds.iter().filter_map(|one| one.verdict.as_hold());
+        Ok(terms.cloned().reduce(Hold::then))
+    }
+
+    /// The corrections that make up those terms. The last is the one under the ends' own names.
+    pub fn holds_on(&mut self, graph: &Graph, fact: &Fact<'o>) -> Result<Vec<Correction<Claim>>> {
         let mut holds = Vec::new();
-        for Correction { about, verdict, .. } in self.corrections_near(graph, &claim)? {
-            if self.fact(graph, &about)? == Some(*fact) {
-                let is_exact = about.is(&claim, self.ontology);
-                match verdict {
-                    Verdict::Hold(hold) => holds.push((is_exact, hold)),
-                    _ => holds.clear(),
+        if graph.count(CORRECTION)? > 0
+            && let Some(claim) = fact.claim(graph, self.ontology)?
+        {
+            for correction in self.corrections_near(graph, &claim)? {
+                if self.fact(graph, &correction.about)? == Some(*fact) {
+                    match correction.verdict {
+                        Verdict::Hold(_) => holds.push(correction),
+                        _ => holds.clear(),
+                    }
                 }
             }
+            holds.sort_by_key(|hold| hold.about.is(&claim, self.ontology));
         }
-        holds.sort_by_key(|(is_exact, _)| *is_exact);
-        Ok(holds.into_iter().map(|(_, hold)| hold).reduce(Hold::then))
+        Ok(holds)
     }
 
     /// The corrections between any names of a claim's two ends, oldest first.

@@ -3,6 +3,8 @@
 //! - Listings whose primary names share a key and a kind are one *head*.
 //! - A head outside ATT&CK may join one other head. One of ATT&CK never does, and joining is not
 //!   passed on, so no chain of aliases can make two of ATT&CK's entities one.
+//! - One whose name is ATT&CK's alias joins that entity. A long galaxy's needs a second name to
+//!   agree if the galaxy lists that entity too, or may have the one word by chance.
 //! - A primary name means its head. An alias means the one entity that the highest authority gives
 //!   it to; if that authority gives it to several, it means none of them.
 
@@ -24,6 +26,9 @@ pub(crate) struct Sense {
     pub authority: Authority,
     /// How the imports spell the name.
     pub spellings: Vec<String>,
+    /// Those that only imports marked above GREEN give.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub restricted: Vec<String>,
     /// The primary names among those, with their labels.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub listed: Vec<Identity>,
@@ -40,13 +45,14 @@ type Slot<'a> = (&'a str, &'a str);
 struct Head<'a> {
     slot: Slot<'a>,
     is_attack: bool,
+    is_of_many: bool,
     imports: BTreeSet<Node>,
     /// For each primary name, whether ATT&CK has it, and how many listings do.
     listed: BTreeMap<&'a Identity, (bool, usize)>,
     /// The keys of its aliases, each with whether ATT&CK gives it.
     aliases: BTreeMap<&'a str, bool>,
-    /// Each name's key and spelling.
-    spellings: BTreeSet<(&'a str, &'a str)>,
+    /// Each name's key and spelling, with whether an unrestricted listing gives it.
+    spellings: BTreeMap<(&'a str, &'a str), bool>,
 }
 
 impl<'a> Head<'a> {
@@ -76,7 +82,7 @@ pub(super) fn senses(ontology: &Ontology, listings: &[Listing]) -> BTreeMap<Stri
         let Some(entity) = heads.heads[leader].entity() else {
             continue;
         };
-        for &(key, spelling) in &head.spellings {
+        for (&(key, spelling), &is_public) in &head.spellings {
             let role = if heads.meaning((kind, key), &leaders) != Some(leader) {
                 Role::Shared
             } else if key == heads.heads[leader].slot.1 {
@@ -90,10 +96,16 @@ pub(super) fn senses(ontology: &Ontology, listings: &[Listing]) -> BTreeMap<Stri
                 role,
                 authority: Authority::Import,
                 spellings: Vec::new(),
+                restricted: Vec::new(),
                 listed: Vec::new(),
                 family: Vec::new(),
             });
-            sense.spellings.push(spelling.to_owned());
+            let spellings = if is_public {
+                &mut sense.spellings
+            } else {
+                &mut sense.restricted
+            };
+            spellings.push(spelling.to_owned());
             if key == own_key && sense.listed.is_empty() {
                 sense.listed = head.listed.keys().copied().cloned().collect();
             }
@@ -105,8 +117,10 @@ pub(super) fn senses(ontology: &Ontology, listings: &[Listing]) -> BTreeMap<Stri
 
     let mut senses = BTreeMap::<String, Vec<Sense>>::new();
     for ((key, leader), mut sense) in drafts {
-        sense.spellings.sort_unstable();
-        sense.spellings.dedup();
+        let public = BTreeSet::from_iter(sense.spellings);
+        let restricted = BTreeSet::from_iter(sense.restricted);
+        sense.spellings = public.union(&restricted).cloned().collect();
+        sense.restricted = restricted.difference(&public).cloned().collect();
         if sense.role == Role::Primary {
             let family = families.remove(&leader).unwrap_or_default();
             sense.family = family.into_iter().map(str::to_owned).collect();
@@ -129,13 +143,17 @@ impl<'a> Heads<'a> {
             let head = by_slot.entry(slot).or_default();
             head.slot = slot;
             head.is_attack |= listing.is_attack;
+            head.is_of_many |= listing.is_of_many;
             head.imports.insert(listing.import);
             let (is_attack, count) = head.listed.entry(written).or_default();
             *is_attack |= listing.is_attack;
             *count += 1;
-            head.spellings.insert((&listing.key, &written.name));
+            *head
+                .spellings
+                .entry((&listing.key, &written.name))
+                .or_default() |= !listing.is_restricted;
             for (key, alias) in &listing.aliases {
-                head.spellings.insert((key, alias));
+                *head.spellings.entry((key, alias)).or_default() |= !listing.is_restricted;
                 if *key != listing.key {
                     *head.aliases.entry(key).or_default() |= listing.is_attack;
                 }
@@ -195,8 +213,12 @@ impl<'a> Heads<'a> {
             if head.is_attack {
                 members.entry(index).or_default().push(index);
             } else if let Some(owner) = only(self.claimants(head.slot, true)) {
-                leaders[index] = owner;
-                members.entry(owner).or_default().push(index);
+                if !head.is_of_many || self.agrees_with(index, owner) {
+                    leaders[index] = owner;
+                    members.entry(owner).or_default().push(index);
+                } else if !head.entity().is_some_and(is_one_word) {
+                    applicants.push((index, owner));
+                }
             } else if self.claimants(head.slot, true).next().is_none() {
                 match self.attack_counterpart(index) {
                     Some(counterpart) => {
@@ -217,6 +239,13 @@ impl<'a> Heads<'a> {
             self.join_mutual_aliases(first, &mut free, &mut leaders);
         }
         leaders
+    }
+
+    /// Whether a head has an alias that ATT&CK gives to one of its entities.
+    fn agrees_with(&self, head: usize, attack: usize) -> bool {
+        let Head { slot, aliases, .. } = &self.heads[attack];
+        let mut ours = self.heads[head].aliases.keys();
+        ours.any(|key| *key == slot.1 || aliases.get(key) == Some(&true))
     }
 
     /// The one entity of ATT&CK that a head gives as its alias, if they share a further name too.
@@ -258,6 +287,10 @@ impl<'a> Heads<'a> {
     fn are_told_apart(&self, a: usize, b: usize) -> bool {
         !self.heads[a].imports.is_disjoint(&self.heads[b].imports)
     }
+}
+
+fn is_one_word(entity: &Identity) -> bool {
+    entity.name.chars().all(char::is_alphabetic)
 }
 
 /// The one value that all items have.

@@ -21,7 +21,7 @@ use typed::{Reader, Typed};
 pub enum Fix<'a> {
     /// A name is no entity. To reject an alias leaves its entity, and its other names, as they are.
     RejectName(&'a str),
-    /// A fact is false. The relation may go by any of its names.
+    /// A fact is false. The relation may go by any of its names, or by its verb.
     RejectFact {
         /// Where it starts.
         subject: &'a str,
@@ -153,10 +153,11 @@ impl Reader<'_> {
     fn reject_fact(&mut self, subject: &str, relation: &str, object: &str) -> Result<Ruling> {
         let ontology = self.ontology;
         let is_typed = |name: &String| name.eq_ignore_ascii_case(relation);
-        let Some(relation) = ontology
-            .relations()
-            .iter()
+        let relations = || ontology.relations().iter();
+        let by_verb = || relations().find(|one| one.verb().eq_ignore_ascii_case(relation));
+        let Some(relation) = relations()
             .find(|one| one.names().any(is_typed))
+            .or_else(by_verb)
         else {
             let names: Vec<_> = ontology.relations().iter().map(|one| &*one.name).collect();
             return refuse(format!(
@@ -210,6 +211,16 @@ impl Reader<'_> {
 
     fn merge(&mut self, name: &str, into: &str) -> Result<Ruling> {
         let (name, into) = self.read_pair(name, into)?;
+        if !self
+            .ontology
+            .are_akin(&name.entity.label, &into.entity.label)
+            && !(name.has_label && into.has_label)
+        {
+            let (name, into) = (name.entity, into.entity);
+            return refuse(format!(
+                "{name} and {into} are of different kinds, so facts may be hidden: relabel one first, or write both with their labels"
+            ));
+        }
         let target = if name.entity != into.entity {
             into.entity
         } else if !name.is_alias && into.written != name.entity {

@@ -281,6 +281,13 @@ fn a_fix_that_makes_no_sense_is_refused_with_the_reason() {
             },
             "no label",
         ),
+        (
+            Fix::Merge {
+                name: "Fox",
+                into: "PsExec",
+            },
+            "different kinds",
+        ),
         (fact("Fox", "likes", "Burrow"), "no relation"),
         (
             fact("Burrow", "usesTool", "Fox"),

@@ -191,15 +191,15 @@ fn one_name_is_both_an_actor_and_a_malware() {
 }
 
 #[test]
-fn attack_outvotes_a_slip_but_not_a_country() {
-    let database = with_imports(&[("attack", &[BEARS[1], "Malware:Cuba"])]);
+fn attack_outvotes_a_slip_but_not_a_place() {
+    let database = with_imports(&[("attack", &[BEARS[1], "Malware:Milan"])]);
     add(
         &database,
-        &report("a", &["Malware:Cozy Bear", "Location:Cuba"]),
+        &report("a", &["Malware:Cozy Bear", "Location:Milan"]),
     );
     assert_eq!(
         entities(&database),
-        ["Location:Cuba", "Malware:Cuba", "ThreatActor:APT29"]
+        ["Location:Milan", "Malware:Milan", "ThreatActor:APT29"]
     );
 }
 
@@ -271,5 +271,71 @@ fn the_catalogue_has_each_spelling_with_what_it_means_now() {
     assert_eq!(
         (&*catalogue.rejected[0].name, &catalogue.rejected[0].label),
         ("page", &None)
+    );
+}
+
+#[test]
+fn a_long_galaxy_needs_more_than_one_word_in_common_with_attack() {
+    let stays_apart = |format: &str, lines: &[&str]| {
+        let database = with_imports(&[("attack", &["ThreatActor:Sandworm=IRIDIUM=Voodoo Bear"])]);
+        let others = (0..200).map(|number| format!("Malware:M{number}"));
+        let all: Vec<_> = others
+            .chain(lines.iter().map(|line| format!("ThreatActor:{line}")))
+            .collect();
+        load(
+            &database,
+            &ImportEvidence {
+                format: format.into(),
+                ..import("list", &all)
+            },
+        );
+        entities(&database).len() > 201
+    };
+    let galaxy = crate::imports::GALAXY;
+    assert!(stays_apart(galaxy, &["Iridium"]));
+    assert!(stays_apart(galaxy, &["Voodoo Bear", "Sandworm"]));
+    assert!(!stays_apart(galaxy, &["Voodoo Bear"]));
+    assert!(!stays_apart(galaxy, &["Iridium=Voodoo Bear", "Sandworm"]));
+    assert!(!stays_apart("STIX 2.1", &["Iridium", "Sandworm"]));
+}
+
+#[test]
+fn corrections_follow_an_entity_that_a_new_release_renames() {
+    let release = |actor: &str, tool: &str| {
+        let mut evidence = import(
+            "attack",
+            &[
+                format!("ThreatActor:{actor}|usesTool|Tool:Mimikatz"),
+                format!("Tool:{tool}"),
+            ],
+        );
+        let entities = evidence.entities.iter_mut().enumerate();
+        entities.for_each(|(index, entity)| entity.id = Some(index.to_string()));
+        evidence
+    };
+    let database = database();
+    load(&database, &release("Turla", "Net"));
+    try_fix(
+        &database,
+        Fix::RejectFact {
+            subject: "Turla",
+            relation: "uses",
+            object: "Mimikatz",
+        },
+    )
+    .unwrap();
+    try_fix(&database, Fix::RejectName("Net")).unwrap();
+    edit(&database, |tx| {
+        _ = tx.set_node_property(node(tx, "ThreatActor:Turla"), "priority", 1)
+    });
+    load(&database, &release("Secret Blizzard", "Net Utility"));
+    assert_eq!(
+        entities(&database),
+        ["ThreatActor:Secret Blizzard", "Tool:Mimikatz"]
+    );
+    assert_eq!(facts(&database), [""; 0]);
+    assert_eq!(
+        property(&database, "ThreatActor:Secret Blizzard", "priority"),
+        1.into()
     );
 }

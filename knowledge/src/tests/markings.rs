@@ -160,3 +160,93 @@ fn an_edge_loaded_in_bulk_keeps_no_secret_entity_in_view() {
     });
     assert_shows_only(&database, &with_reports(&PUBLIC));
 }
+
+#[test]
+fn corrections_keep_the_marking_of_a_source_that_is_forgotten() {
+    let database = with_reports(&PUBLIC);
+    let secret_use = "ThreatActor:APT29|usesTool|Tool:PsExec";
+    add(
+        &database,
+        &red("r", &["ThreatActor:Codename", "Malware:Noted", secret_use]),
+    );
+    try_fix(
+        &database,
+        Fix::Merge {
+            name: "Fox",
+            into: "Codename",
+        },
+    )
+    .unwrap();
+    let annotate = |note: i64| {
+        edit(&database, |tx| {
+            tx.set_node_property(node(tx, "Malware:Noted"), "note", note)
+                .unwrap();
+            tx.set_edge_property(edge(tx, secret_use), "note", note)
+                .unwrap();
+        })
+    };
+    annotate(1);
+    write(&database, |tx| forget(tx, ontology(), &["r"]).unwrap());
+    annotate(2);
+    assert_shows_only(&database, &with_reports(&PUBLIC));
+    let graph = database.snapshot().unwrap();
+    let markings = Markings::read(&graph, ontology()).unwrap();
+    assert_eq!(
+        markings.of_node(node(&graph, "Malware:Noted")),
+        Some(Tlp::Red)
+    );
+    assert_eq!(markings.of_edge(edge(&graph, secret_use)), Some(Tlp::Red));
+
+    edit(&database, |tx| {
+        _ = tx.set_node_property(node(tx, "Malware:Noted"), "name", "Noted v2")
+    });
+    assert_shows_only(&database, &with_reports(&PUBLIC));
+}
+
+#[test]
+fn restricted_names_do_not_guide_extraction() {
+    let database = database();
+    let mut event = import("event", &["ThreatActor:APT29=Codename", "Technique:T9"]);
+    event.entities[1].title = Some("Our trick".into());
+    load(&database, &import("attack", &["ThreatActor:APT29"]));
+    let catalogue = || Catalogue::read(&database.snapshot().unwrap(), ontology()).unwrap();
+    let public = catalogue();
+    load(&database, &event);
+    assert_eq!((catalogue().names.len(), catalogue().titles.len()), (2, 1));
+    write(&database, |tx| {
+        add_imports(tx, ontology(), &[event], Some(Tlp::Amber)).unwrap()
+    });
+    add(&database, &red("r", &["ThreatActor:Otter"]));
+    try_fix(
+        &database,
+        Fix::Merge {
+            name: "Otter",
+            into: "APT29",
+        },
+    )
+    .unwrap();
+    assert_eq!(catalogue(), public);
+}
+
+#[test]
+fn clear_needs_every_source_to_be_clear() {
+    let database = with_reports(&[USES]);
+    add(
+        &database,
+        &ReportEvidence {
+            tlp: Some(Tlp::Clear),
+            ..report("clear", &PUBLIC)
+        },
+    );
+    let graph = database.snapshot().unwrap();
+    let markings = Markings::read(&graph, ontology()).unwrap();
+    let clear = [None, Some(Tlp::Clear)];
+    assert_eq!(
+        PUBLIC.map(|fact| markings.of_edge(edge(&graph, fact))),
+        clear
+    );
+    assert_eq!(
+        ["ThreatActor:APT29", "ThreatActor:Fox"].map(|name| markings.of_node(node(&graph, name))),
+        clear
+    );
+}

@@ -197,7 +197,7 @@ fn describe_node(graph: &Graph, node: Node) -> String {
     }
 }
 
-/// Every node and edge with its properties, free of ids and clock times.
+/// Every node and edge with its properties, free of ids, clock times and inherited markings.
 fn dump(database: &Database) -> Vec<String> {
     let graph = database.snapshot().unwrap();
     let is_mark = |node| graph.text(node, "action").unwrap().as_deref() == Some("forget");
@@ -216,7 +216,10 @@ fn dump_nodes(graph: &Graph, nodes: impl IntoIterator<Item = Node>) -> Vec<Strin
     let mut lines = Vec::new();
     for node in nodes {
         let mut properties = graph.by_name(graph.node_properties(node).unwrap());
-        properties.retain(|key, _| key != "ingested" && key != "made");
+        let is_correction = graph.is(node, CORRECTION).unwrap();
+        properties.retain(|key, _| {
+            key != "ingested" && key != "made" && !(is_correction && key == "tlp")
+        });
         lines.push(format!("{} {properties:?}", describe_node(graph, node)));
         for (edge_type, target, edge) in graph.edges_of(node, Direction::Out).unwrap() {
             let edge_type = graph.catalog().type_name(edge_type);
