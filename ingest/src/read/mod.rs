@@ -184,9 +184,6 @@ impl Document {
         let line: Line =
             serde_json::from_slice(line).map_err(|error| Cause::BadLine(error.to_string()))?;
         Cause::check(line.text.len(), TEXT_BYTES, "bytes of text")?;
-        if line.text.trim().is_empty() {
-            return Err(Cause::Empty);
-        }
         let title = given(line.title, "title", |title| Some(title.to_owned()))?;
         let published = given(line.published, "published", dates::first_date)?;
         let tlp = given(line.tlp, "tlp", |level| {
@@ -238,6 +235,5 @@ mod tests {
                 ..
             })
         ));
-        assert!(matches!(read(r#"" ""#), Err(Cause::Empty)));
     }
 }
