@@ -211,10 +211,11 @@ impl Reader<'_> {
 
     fn merge(&mut self, name: &str, into: &str) -> Result<Ruling> {
         let (name, into) = self.read_pair(name, into)?;
-        if !self
-            .ontology
-            .are_akin(&name.entity.label, &into.entity.label)
-            && !(name.has_label && into.has_label)
+        let is_deliberate = name.has_label && into.has_label;
+        if !is_deliberate
+            && !self
+                .ontology
+                .are_akin(&name.entity.label, &into.entity.label)
         {
             let (name, into) = (name.entity, into.entity);
             return refuse(format!(
