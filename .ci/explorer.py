@@ -225,6 +225,9 @@ def check_hostile_text(explorer: Explorer) -> None:
     assert {"APT29", "SUNBURST", "hxxps://evil[.]example[.]com/a.js"} <= set(marked), marked
     check_inert()
     explorer.shoot("hostile")
+    expect(page.locator("#marking")).to_have_text("TLP:RED")
+    panel.locator("mark", has_text="APT29").click()
+    expect(panel.locator(".kind")).to_have_text("ThreatActorTLP:RED")
     explorer.find("<img")
     expect(panel.locator("h2")).to_contain_text(MARKUP)
     check_inert()
@@ -290,7 +293,7 @@ def main() -> None:
             check_queries(explorer)
 
         Path(folder, "hostile.txt").write_text(HOSTILE, encoding="utf-8")
-        hostile.run("ingest", Path(folder, "hostile.txt"))
+        hostile.run("ingest", "--tlp", "red", Path(folder, "hostile.txt"))
         create = "CREATE (:ThreatActor {name: $n, link: $n})-[:usesTool]->(:Tool {name: 'x'})"
         hostile.run("query", create, "--param", f"n={json.dumps(MARKUP + chr(0x202E))}")
         with opened(browser, hostile, args.screenshots) as explorer:

@@ -37,6 +37,11 @@ pub enum Question {
     },
     /// A report's text.
     Report(u64),
+    /// The strictest TLP marking behind some nodes and edges.
+    Marking {
+        nodes: Vec<u64>,
+        edges: Vec<u64>,
+    },
     /// The edges between the nodes that were added to a picture and all that it shows.
     Connect {
         added: Vec<u64>,
@@ -76,6 +81,9 @@ impl<'a> View<'a> {
             Question::Node(id) => self.node(id),
             Question::Edge { id, start } => self.edge(id, start),
             Question::Report(id) => self.report(id),
+            Question::Marking { nodes, edges } => {
+                Ok(json!({"tlp": self.snapshot.marking(&nodes, &edges)?}))
+            }
             Question::Connect { added, shown } => self.connect(&added, &shown),
         }
     }
@@ -190,7 +198,16 @@ impl<'a> View<'a> {
         let node = node.context("this node is no longer in the database")?;
         let mut picture = Picture::default();
         picture.node(node);
-        let properties = picture.entries(&node.properties);
+        let mut properties = node.properties.clone();
+        // A profile has each alias in one spelling only.
+        if let Some(aliases) = properties.get_mut("aliases")
+            && aliases.as_list().is_some_and(|aliases| aliases.len() > 1)
+            && self.takes_reports()?
+            && let Some(entity) = self.snapshot.entity(id)?
+        {
+            *aliases = self.snapshot.profile(&entity)?.aliases.into();
+        }
+        let properties = picture.entries(&properties);
         let groups = self.query(
             "MATCH (n)-[r]-(other) WHERE id(n) = $id AND (n:Statement OR NOT type(r) IN $inner)
              WITH DISTINCT n, r, other ORDER BY coalesce(r.reports, r.count, 0) DESC, other.name

@@ -1,7 +1,7 @@
 // The picture: which nodes and edges it holds, how it is placed on the canvas, and its frames.
 
 import { Layout } from "./layout.js";
-import { middleOf, paint, paintLegend, readTheme } from "./paint.js";
+import { middleOf, paint, paintLegend, paintMarking, readTheme } from "./paint.js";
 
 export const MOST_NODES = 2000;
 const MOST_EDGES = 10000;
@@ -161,8 +161,8 @@ export class Graph extends EventTarget {
     return [...counts].sort((one, other) => other[1] - one[1]);
   }
 
-  /** The whole picture with a legend, as PNG. A large one gets more room than the screen has. */
-  picture() {
+  /** The whole picture with a legend and any marking, as PNG. A large one gets more room than the screen has. */
+  picture(tlp) {
     const width = Math.min(Math.max(1200, 110 * Math.sqrt(this.nodes.size)), 3000);
     const size = {
       width: Math.round(width),
@@ -180,6 +180,7 @@ export class Graph extends EventTarget {
       view,
       this.#theme,
     );
+    if (tlp) paintMarking(context, tlp, view);
     this.redraw();
     return canvas.convertToBlob({ type: "image/png" });
   }

@@ -66,6 +66,20 @@ export function chip(node, onclick) {
   );
 }
 
+/** FIRST's colours for the markings, which stand on black. */
+export function colourOfMarking(tlp) {
+  if (tlp.startsWith("AMBER")) return "#ffc000";
+  return { RED: "#ff2b2b", GREEN: "#33ff00" }[tlp] ?? "#fff";
+}
+
+/** A TLP marking as a badge, if there is one. */
+export function marking(tlp) {
+  if (!tlp) return null;
+  const badge = element("span.tlp", {}, `TLP:${tlp}`);
+  badge.style.color = colourOfMarking(tlp);
+  return badge;
+}
+
 /** Each relation from its subject and from its object, in the order of a profile. */
 const WORDING = new Map([
   ["hasAlias", ["also called", "also called"]],

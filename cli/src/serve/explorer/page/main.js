@@ -4,7 +4,7 @@ import { Latest, ask } from "./api.js";
 import { byId, count, counted, element, fill, inert } from "./dom.js";
 import { Editor } from "./editor.js";
 import { Graph, MOST_NODES } from "./graph.js";
-import { icon } from "./look.js";
+import { icon, marking } from "./look.js";
 import { Panel, groupsOf } from "./panel.js";
 import { listen } from "./pointer.js";
 import { search } from "./search.js";
@@ -18,7 +18,7 @@ const actions = { open, expand, hide, add, run, isOpen: () => !byId("panel").hid
 export const graph = new Graph(document.querySelector("canvas"));
 const panel = new Panel(byId("panel"), actions);
 const editor = new Editor(byId("query"), byId("colours"), () => run());
-const queries = new Latest();
+const [queries, markings] = [new Latest(), new Latest()];
 /** What the status line says of the table, and whether a query is running. */
 let [rowsStatus, running] = ["", null];
 /** Whether the picture is still the one that the page opened with. */
@@ -121,15 +121,23 @@ function hide(node) {
 async function find(node) {
   await open(node);
   if (node.label === "Report") return;
-  if (isUntouched) graph.replace([node], []);
+  if (isUntouched) {
+    editor.text = "";
+    graph.replace([node], []);
+  }
   if (graph.nodes.size < 2 || !graph.nodes.has(node.id)) await expand(node);
   showTab("graph");
   graph.select(graph.nodes.get(node.id));
   graph.fit();
 }
 
+const markingQuestion = () => ({
+  marking: { nodes: [...graph.nodes.keys()], edges: [...graph.edges.keys()] },
+});
+
 async function save() {
-  const href = URL.createObjectURL(await graph.picture());
+  const { tlp } = await ask(markingQuestion());
+  const href = URL.createObjectURL(await graph.picture(tlp));
   element("a", { href, download: "quipu.png" }).click();
   setTimeout(() => URL.revokeObjectURL(href), 60_000);
 }
@@ -149,7 +157,7 @@ async function start() {
   isUntouched = true;
 }
 
-graph.addEventListener("change", () => {
+graph.addEventListener("change", async () => {
   const entry = ([label, total]) => {
     const onclick = () => graph.remove((node) => node.label === label);
     return element(
@@ -164,6 +172,8 @@ graph.addEventListener("change", () => {
   fill(byId("legend"), graph.labels().map(entry));
   byId("empty").hidden = graph.nodes.size > 0;
   showStatus();
+  const { tlp } = await markings.ask(markingQuestion());
+  fill(byId("marking"), marking(tlp));
 });
 
 for (const [id, onclick] of Object.entries({

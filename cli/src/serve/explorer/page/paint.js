@@ -1,7 +1,7 @@
 // Draws nodes and edges on a canvas, for the screen and for a saved picture.
 
 import { inert } from "./dom.js";
-import { lookOf, wording } from "./look.js";
+import { colourOfMarking, lookOf, wording } from "./look.js";
 
 const LONGEST_CAPTION = 28;
 const HASH = /^([0-9a-f]{10})[0-9a-f]{22,}$/;
@@ -96,7 +96,7 @@ export function paint(context, { nodes, edges, focus, selected }, view, theme) {
   if (focus?.edges) captions.ofNode(focus, 1, true);
   for (const node of captioned(seenNodes.filter((node) => lit.has(node))))
     if (node !== focus) captions.ofNode(node, 1);
-  if (litEdges.length <= 40) litEdges.forEach((edge) => captions.ofEdge(edge, !focus.edges));
+  if (litEdges.length <= 100) litEdges.forEach((edge) => captions.ofEdge(edge, !focus.edges));
   for (const node of captioned(seenNodes)) if (!lit.has(node)) captions.ofNode(node, rest);
   if (!focus && seenEdges.length <= 40) seenEdges.forEach((edge) => captions.ofEdge(edge));
 }
@@ -151,7 +151,7 @@ function drawEdges(context, edges, colour, thickness, { ratio }) {
 /** Writes captions where there is room, first come first served. */
 class Captions {
   constructor(context, { width, height }, theme) {
-    Object.assign(this, { context, theme });
+    Object.assign(this, { context, theme, width });
     this.columns = Math.ceil(width / SQUARE);
     this.rows = Math.ceil(height / SQUARE);
     this.taken = new Uint8Array(this.columns * this.rows);
@@ -176,15 +176,18 @@ class Captions {
       (size + LINE / 2 + 4) * (lean > 0 ? -1 : 1),
       size + caption.width / 2 + 5,
     ];
+    if (left < 0 || left > this.width) return;
+    const inSight = Math.min(Math.max(left, caption.width / 2), this.width - caption.width / 2);
     for (const [dx, dy] of [
       [0, away],
       [0, -away],
       [across, 0],
       [-across, 0],
     ]) {
-      const isCutOff = dx && (left + 2 * dx < 0 || left + 2 * dx > this.columns * SQUARE);
+      const isCutOff = dx && (left + 2 * dx < 0 || left + 2 * dx > this.width);
       if (isCutOff) continue;
-      if (this.#write(caption, left + dx, top + dy, this.theme.ink, alpha, insist)) return;
+      if (this.#write(caption, dx ? left + dx : inSight, top + dy, this.theme.ink, alpha, insist))
+        return;
     }
   }
 
@@ -255,4 +258,16 @@ export function paintLegend(context, labels, { height, ratio }, theme) {
     context.fillText(inert(label), x + 12, height - 20);
     x += context.measureText(label).width + 36;
   }
+}
+
+/** A TLP marking, in the top right corner of a saved picture. */
+export function paintMarking(context, tlp, { width }) {
+  const text = `TLP:${tlp}`;
+  context.font = "bold 16px monospace";
+  context.textAlign = "right";
+  const length = context.measureText(text).width;
+  context.fillStyle = "#000";
+  context.fillRect(width - length - 28, 12, length + 16, 26);
+  context.fillStyle = colourOfMarking(tlp);
+  context.fillText(text, width - 20, 26);
 }

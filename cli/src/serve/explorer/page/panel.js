@@ -2,7 +2,7 @@
 
 import { Latest } from "./api.js";
 import { count, counted, element, fill, firstOf, inert } from "./dom.js";
-import { chip, icon, rankOf, wording } from "./look.js";
+import { chip, icon, marking, rankOf, wording } from "./look.js";
 import { reader } from "./reader.js";
 import { properties } from "./table.js";
 
@@ -22,16 +22,10 @@ export function groupsOf(answer) {
 }
 
 const button = (text, title, onclick) => element("button.plain", { title, onclick }, text);
-const heading = (label, name) => [
-  element("p.kind", {}, icon(label), label),
+const heading = (label, name, tlp) => [
+  element("p.kind", {}, icon(label), label, marking(tlp)),
   element("h2", {}, name),
 ];
-
-function marking(tlp) {
-  const badge = tlp && element("span.tlp", {}, `TLP:${tlp}`);
-  if (badge) badge.dataset.level = tlp;
-  return badge;
-}
 
 export class Panel {
   #place;
@@ -85,9 +79,10 @@ export class Panel {
     if (node.label === "Report" && values.has("sha256") && values.has("ingested"))
       return this.#report(node, values, wanted);
     const { open, expand, hide } = this.#actions;
+    const { tlp } = await this.#questions.ask({ marking: { nodes: [node.id], edges: [] } });
     const shown = answer.properties.filter(([key, value]) => key !== "name" && value?.length !== 0);
     const content = [
-      heading(node.label, node.name),
+      heading(node.label, node.name, tlp),
       element(
         "div.actions",
         {},
@@ -135,6 +130,8 @@ export class Panel {
     if (edge.type === "mentions" && subject.label === "Report")
       return this.#node(subject, { entity: object.id });
 
+    const { tlp } = await this.#questions.ask({ marking: { nodes: [], edges: [edge.id] } });
+
     const quotation = ([{ kind, name, sentence, page, published, tlp, confidence }, [cell]]) => {
       const report = cell && answer.nodes.get(cell.node);
       const source = report
@@ -164,7 +161,7 @@ export class Panel {
       );
     };
     const content = [
-      element("p.kind", {}, edge.type),
+      element("p.kind", {}, edge.type, marking(tlp)),
       element(
         "h2.fact",
         {},

@@ -50,7 +50,7 @@ export function cell(value, answer, open) {
   return element(
     "span.list",
     {},
-    value.length ? firstOf(value.list, 12, inner) : element("span.null", {}, "[]"),
+    value.length ? firstOf(value.list, 20, inner) : element("span.null", {}, "[]"),
     cut,
   );
 }
