@@ -272,7 +272,7 @@ def check(binary: str, shared: Path, scratch: Path, reports: int) -> None:
     facts = quipu.facts()
     for to in ("stix", "turtle", "csv"):
         quipu.run("export", "--max-tlp", "red", "--to", to, scratch / to)
-        copy = Quipu(binary, scratch / f"{to}.db")
+        copy = Quipu(binary, scratch / f"whole-{to}.db")
         copy.run("import", scratch / to)
         expect(f"with the catalogue, {to} comes back", copy.facts(), facts)
 

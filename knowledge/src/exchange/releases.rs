@@ -157,7 +157,7 @@ fn is_stix(import: &ImportEvidence) -> bool {
 
 /// Whether other sources can refer to what it lists.
 fn has_objects(import: &ImportEvidence) -> bool {
-    is_stix(import) || import.format == "MISP galaxy"
+    is_stix(import) || import.format == crate::imports::GALAXY
 }
 
 /// Finds the import of which this is a release, where its format does not say.

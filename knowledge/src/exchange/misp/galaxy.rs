@@ -118,7 +118,7 @@ struct Related {
 impl Galaxy {
     pub fn read(&self, draft: &mut Draft) {
         let evidence = &mut draft.evidence;
-        evidence.format = "MISP galaxy".into();
+        evidence.format = crate::imports::GALAXY.into();
         evidence.id = format!(
             "galaxy:{}:{}",
             self.kind,
