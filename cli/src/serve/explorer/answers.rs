@@ -2,6 +2,7 @@
 
 use anyhow::{Context, Result};
 use quipu::insight::tokens;
+use quipu::knowledge::Tlp;
 use quipu::{Analysis, Cancel, Cypher, Database, Query, Snapshot, Value};
 use serde::Deserialize;
 use serde_json::{Value as Json, json};
@@ -82,7 +83,9 @@ impl<'a> View<'a> {
             Question::Edge { id, start } => self.edge(id, start),
             Question::Report(id) => self.report(id),
             Question::Marking { nodes, edges } => {
-                Ok(json!({"tlp": self.snapshot.marking(&nodes, &edges)?}))
+                // CLEAR would invite publishing, though other sources may have no marking at all.
+                let tlp = self.snapshot.marking(&nodes, &edges)?;
+                Ok(json!({"tlp": tlp.filter(|&tlp| tlp > Tlp::Clear)}))
             }
             Question::Connect { added, shown } => self.connect(&added, &shown),
         }
