@@ -124,10 +124,10 @@ fn bytes_are_read_like_a_file() {
         1
     );
     assert_eq!(malware_in_use(&database), ["Quillrat"]);
-    assert!(matches!(
-        database.ingest(&KnownNames).bytes("blank.txt", " "),
-        Err(Error::Document(_))
-    ));
+    for (name, blank) in [("blank.txt", " "), ("blank.jsonl", r#"{"text": " "}"#)] {
+        let ingested = database.ingest(&KnownNames).bytes(name, blank);
+        assert!(matches!(ingested, Err(Error::Document(_))));
+    }
 }
 
 #[test]

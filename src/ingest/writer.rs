@@ -6,7 +6,7 @@ use quipu_ingest::{Collection, Event, Holdings, Outcome, Place, Role, Warning};
 use quipu_knowledge::{self as knowledge, Arrival, ReportEvidence, Tlp};
 
 use super::contents::Contents;
-use super::{Failure, Ingested, Progress, WebError};
+use super::{Cause, Failure, Ingested, Progress, WebError};
 use crate::{Result, Stored};
 
 /// A document that is to be stored.
@@ -73,6 +73,13 @@ impl<'a> Writer<'a> {
                 };
             }
             let (source, sha256, evidence, warnings) = match outcome {
+                // `extract` answers a blank line of text, since scripts pair lines. It is no report.
+                Outcome::Extracted { evidence, .. } if evidence.text.trim().is_empty() => {
+                    let (source, cause) = (evidence.source, Cause::Empty);
+                    self.meet(place, &source, Some(&evidence.sha256));
+                    pending.push(Pending::Failure(place, Failure { source, cause }));
+                    continue;
+                }
                 Outcome::Extracted { evidence, warnings } => {
                     let (source, sha256) = (evidence.source.clone(), evidence.sha256.clone());
                     (source, sha256, Some(evidence), warnings)

@@ -144,7 +144,7 @@ impl Visit<'_> {
         }
         // A copy's name may mark what the graph has unmarked, which reading it will show.
         let adds_nothing = || {
-            lasting.and_then(marking_in_name).is_none()
+            Document::default().found_at(source).tlp.is_none()
                 || self.holdings.held_at(source).contains(sha256)
         };
         (self.holdings.has(sha256) && adds_nothing()).then(|| Outcome::Known {
@@ -167,10 +167,7 @@ impl Visit<'_> {
         self.end(source, record.separator, Vec::new())
     }
 
-    fn contents(mut self, mut contents: Contents, origin: &Origin) -> Found {
-        if contents.is_collection() {
-            self.marking = self.marking.max(marking_in_name(origin.source));
-        }
+    fn contents(self, mut contents: Contents, origin: &Origin) -> Found {
         let mut record = Record::default();
         let mut unread = Vec::new();
         while let Some(raw) = contents.next() {
@@ -327,10 +324,6 @@ impl<'a> Origin<'a> {
 fn marking<'a>(texts: impl Iterator<Item = &'a str>) -> Option<Tlp> {
     let of = |text: &str| Document::from_text(text.to_owned()).tlp;
     texts.filter_map(of).max()
-}
-
-fn marking_in_name(source: &str) -> Option<Tlp> {
-    marking(source.rsplit(['/', '\\']).take(1))
 }
 
 /// What changes when a file does. A file that is so new that it could change again within the same

@@ -379,14 +379,14 @@ impl Drop for Closer<'_> {
 fn parse(reader: &Reader, source: &str, content: Content) -> Result<(usize, Report), Cause> {
     let document = match content {
         Content::Parsed(document) => document,
-        Content::JsonLine(line) => Document::from_json_line(&line)?,
+        Content::JsonLine(line) => Document::from_json_line(&line)?.found_at(source),
         Content::File(bytes, hints) => {
             let name = hints.name.as_deref().unwrap_or(source);
             let mut document = reader.read(name, &bytes, hints.content_type.as_deref())?;
             document.title = document.title.or(hints.title);
             document.published = document.published.or(hints.published);
             document.warnings.extend(hints.warning);
-            document
+            document.found_at(source)
         }
     };
     contain(|| Ok((document.text.len(), Report::new(document))))
