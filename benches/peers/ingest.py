@@ -210,7 +210,7 @@ def main() -> None:
     )
     parser.add_argument("--every", type=int, default=1, metavar="N", help="use every Nth report")
     parser.add_argument("--cache", type=Path, help="keep the peers' converted models here")
-    args = parser.parse_args()
+    args = parser.parse_intermixed_args()
     if not set(args.parts) <= set(PARTS):
         parser.error(f"the parts are {', '.join(PARTS)}")
     with tempfile.TemporaryDirectory() as scratch:
