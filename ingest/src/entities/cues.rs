@@ -365,6 +365,11 @@ pub(super) fn is_bystander(after: &[Token<'_>]) -> bool {
     is_cited || reports || after.first().is_some_and(|noun| noun.has(Class::BYSTANDER))
 }
 
+/// Whether `before` leads up to a company's name, as "firms such as" does.
+pub(super) fn is_company(before: &[Token<'_>]) -> bool {
+    matches!(before, [.., noun, such, as_] if noun.is("companies firms vendors") && such.is("such") && as_.is("as"))
+}
+
 /// Whether `before` is like "Operation Y was led by", which no program can follow.
 fn conducts_campaign(before: &[Token<'_>]) -> bool {
     let [earlier @ .., verb, by] = before else {

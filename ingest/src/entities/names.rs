@@ -246,13 +246,14 @@ fn read_around(text: &str, sentences: &[Sentence], places: &Claims) -> Vec<Occur
             .filter(|((_, token), _)| token.mention.is_some())
         {
             let hint = cues::hint(&tokens, index, next);
-            let doubt = if cues::is_bystander(&tokens[index + 1..]) {
-                BYSTANDER
-            } else if sentence.is_prose && proposal(token).is_none() {
-                PASSED_OVER
-            } else {
-                0.0
-            };
+            let doubt =
+                if cues::is_bystander(&tokens[index + 1..]) || cues::is_company(&tokens[..index]) {
+                    BYSTANDER
+                } else if sentence.is_prose && proposal(token).is_none() {
+                    PASSED_OVER
+                } else {
+                    0.0
+                };
             occurrences.push(Occurrence {
                 range: token.range(),
                 proposal: proposal(token),
@@ -310,7 +311,7 @@ fn settle(
         .first()
         .is_some_and(|first| lexicon::is_tool(spelling(first)))
     {
-        listed[Label::Tool as usize] += LISTED_TOOL;
+        listed[Label::Tool as usize] += LISTED_TOOL * repeats;
     } else if listed[Label::Tool as usize] == 0.0 {
         let doubtful = tagged[Label::Tool as usize] * (1.0 - best.powi(12));
         tagged[Label::Tool as usize] -= doubtful;

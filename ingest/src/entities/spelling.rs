@@ -76,6 +76,9 @@ pub(super) fn tidy(text: &str, mut found: Found) -> Option<Found> {
             || is_named_by_kind(text, &found.range))
         && !lexicon::is_product(spelling)
         && !is_hex
+        && !spelling
+            .strip_prefix("and")
+            .is_some_and(lexicon::is_product)
         && !is_label_or_call(spelling)
         && !is_file
         && !text[..start].ends_with('\\');

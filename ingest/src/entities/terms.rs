@@ -150,7 +150,7 @@ fn means_the_place(text: &str, place: &Found) -> bool {
 /// A city or a named victim, under the name that it is written with.
 fn unlisted(text: &str, mut found: Found) -> Option<Found> {
     let written = &text[found.range.clone()];
-    let written = ["'s", "’s", "-based"]
+    let written = ["'s", "’s", "-based", "based"]
         .iter()
         .find_map(|ending| written.strip_suffix(ending))
         .unwrap_or(written);

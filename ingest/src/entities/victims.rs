@@ -4,7 +4,7 @@ use quipu_knowledge::vocabulary;
 
 use super::cues::proper_words;
 use super::{Found, Label};
-use crate::text::lexicon::Class;
+use crate::text::lexicon::{self, Class};
 use crate::text::tokens::Token;
 
 const BY_WORDING: f32 = 0.75;
@@ -86,6 +86,7 @@ fn organisation(text: &str, words: &[Token<'_>]) -> Option<Found> {
             .is_some()
     };
     let is_described = is_term(&written)
+        || words.len() > 1 && lexicon::is_product(&written)
         || words
             .iter()
             .all(|word| !word.class.is_empty() || is_term(word.text))

@@ -165,6 +165,10 @@ impl<'a> Reading<'a> {
                 .any(|(_, token)| token.is("same"));
         before.any(|(_, token)| token.has(Class::COMPARISON))
             || is_the_same
+            || self
+                .before(index)
+                .take(7)
+                .any(|(at, word)| word.is("based") && self.is(at + 1, "on"))
             || self.is(index.wrapping_sub(1), "like") && index == 1
             || self.is(index + 1, "like style")
     }

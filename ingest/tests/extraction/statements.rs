@@ -209,6 +209,7 @@ fn kinship_politics_and_versions_state_nothing() {
     for text in [
         "Nettle has the same delivery chain as Dusk.",
         "Red Kite wrote an offshoot of Dusk.",
+        "Red Kite wrote code based on the source of Dusk.",
         "Red Kite acts in the interest of Syria.",
         "Red Kite struck during tensions between India and Pakistan.",
         "Red Kite sells attacks to North Korea threat actors.",

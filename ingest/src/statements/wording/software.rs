@@ -15,7 +15,11 @@ impl Rules<'_> {
         let Self { reading, index, .. } = *self;
         let mut subjects = Subjects::new();
         if reading.is_compared(index)
-            || reading.is(index + 1, "'s ’s") && reading.label(index + 2).is_some()
+            || reading.is(index + 1, "'s ’s")
+                && reading
+                    .tokens
+                    .get(index + 2)
+                    .is_some_and(|owned| owned.text.starts_with(char::is_uppercase))
         {
             return subjects;
         }

@@ -49,7 +49,7 @@ impl Rules<'_> {
             (!found.is_empty() || !is_weak(verb)).then_some(found)
         });
         if let Some(verb) = following_verb(reading, index, Class::TARGET | Class::VICTIM)
-            .filter(|_| !self.is_denied())
+            .filter(|_| !self.is_denied() && !reading.is(index + 1, ")"))
         {
             let is_victim = reading.has(verb, Class::VICTIM)
                 && (verb == index + 1
