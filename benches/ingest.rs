@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use criterion::{Criterion, SamplingMode, Throughput, criterion_group, criterion_main};
 use quipu::ingest::Extraction;
-use quipu_ingest::{Document, Report, list_inputs};
+use quipu_ingest::{Document, Gazetteer, Report, list_inputs};
 use quipu_ml::{Tagger, TaggerOptions};
 
 /// Of the real reports, one in this many is used.
@@ -82,6 +82,7 @@ fn stages(criterion: &mut Criterion) {
                     String::new(),
                     String::new(),
                     spans.iter().map(Vec::as_slice),
+                    &Gazetteer::default(),
                 ));
             }
         });

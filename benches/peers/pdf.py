@@ -15,7 +15,7 @@ import sys
 import time
 from pathlib import Path
 
-import pymupdf  # type: ignore
+import pymupdf
 
 FLOOR = 0.6
 ROUNDS = 3

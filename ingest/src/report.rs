@@ -62,16 +62,6 @@ impl Report {
         source: String,
         sha256: String,
         spans: impl IntoIterator<Item = &'a [Span]>,
-    ) -> ReportEvidence {
-        self.into_evidence_with(source, sha256, spans, &Gazetteer::default())
-    }
-
-    /// The same, with the names of a catalogue.
-    pub fn into_evidence_with<'a>(
-        self,
-        source: String,
-        sha256: String,
-        spans: impl IntoIterator<Item = &'a [Span]>,
         gazetteer: &Gazetteer,
     ) -> ReportEvidence {
         let text = &self.document.text;

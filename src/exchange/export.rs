@@ -109,20 +109,7 @@ impl<'a> Export<'a> {
     /// stays until the export is complete.
     pub fn to_path(self, path: impl AsRef<Path>) -> Result<Exported> {
         let path = path.as_ref();
-        let absolute = std::path::absolute(path).unwrap_or_else(|_| path.to_owned());
-        let nearest = absolute
-            .ancestors()
-            .find_map(|place| place.canonicalize().ok());
-        let own = self.database.0.store.path().canonicalize().ok();
-        if nearest
-            .zip(own)
-            .is_some_and(|(nearest, own)| nearest.starts_with(own))
-        {
-            return Err(unfit(&format!(
-                "{} is within the database: name a place outside it",
-                path.display()
-            )));
-        }
+        check_outside(self.database.0.store.path(), path)?;
         self.run(|view, exported| match self.syntax() {
             Some(syntax) if self.per_report => exchange::write_rdf_per_report(view, syntax, path),
             _ if self.format == Format::Csv => exchange::write_csv(view, path),
@@ -272,6 +259,22 @@ impl<'a> Export<'a> {
         let label = (has_actor && self.format == Format::Navigator).then_some("ThreatActor");
         Ok(NodeId(snapshot.entity_named(name, label)?.id))
     }
+}
+
+/// Refuses to write at `path` if that could replace one of the database's own files.
+pub(crate) fn check_outside(database: &Path, path: &Path) -> Result<()> {
+    let absolute = std::path::absolute(path).unwrap_or_else(|_| path.to_owned());
+    let nearest = absolute
+        .ancestors()
+        .find_map(|place| place.canonicalize().ok());
+    let both = nearest.zip(database.canonicalize().ok());
+    if both.is_some_and(|(nearest, own)| nearest.starts_with(own)) {
+        let path = path.display();
+        return Err(unfit(&format!(
+            "{path} is within the database: name a place outside it"
+        )));
+    }
+    Ok(())
 }
 
 fn unfit(why: &str) -> crate::Error {

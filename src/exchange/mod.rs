@@ -15,6 +15,7 @@
 
 mod export;
 
+pub(crate) use export::check_outside;
 pub use export::{Export, Exported, Format};
 pub use quipu_knowledge::exchange::{
     Error, ImportSummary, ImportedSource, MAX_IMPORT_BYTES, Sources, StixOptions,

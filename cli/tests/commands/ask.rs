@@ -165,3 +165,11 @@ fn the_report_is_written_as_one_page() {
         "absent",
     );
 }
+
+#[test]
+fn a_page_cannot_replace_a_file_of_the_database() {
+    let scratch = Scratch::with_database();
+    let refusal = scratch.failure(&["report", "--html", "quipu.db/manifest"]);
+    assert_has(&refusal, "within the database");
+    assert_has(&scratch.ok(&["check"]), "ok");
+}

@@ -398,7 +398,7 @@ fn finish(waiting: Waiting, gazetteer: &Gazetteer) -> Outcome {
     let spans = spans.map(|sentence| sentence.spans().unwrap_or_default());
     let warnings = waiting.report.warnings().to_vec();
     let report = waiting.report;
-    match contain(|| Ok(report.into_evidence_with(source.clone(), sha256, spans, gazetteer))) {
+    match contain(|| Ok(report.into_evidence(source.clone(), sha256, spans, gazetteer))) {
         Ok(evidence) => Outcome::Extracted { evidence, warnings },
         Err(cause) => failed(source, cause),
     }

@@ -58,7 +58,7 @@ fn guided_evidence_of(
     let spans = tagger
         .tag(&report.sentences_to_tag().collect::<Vec<_>>())
         .unwrap();
-    let evidence = report.into_evidence_with(
+    let evidence = report.into_evidence(
         "test".into(),
         "0".into(),
         spans.iter().map(Vec::as_slice),

@@ -3,7 +3,7 @@
 mod picture;
 
 use std::fmt::{self, Display, Write};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use quipu_knowledge::{Withheld, exchange};
 
@@ -38,12 +38,14 @@ pub struct HtmlReport {
     pub tlp: Option<Tlp>,
     /// What the TLP level left out. The page does not tell.
     pub withheld: Withheld,
+    database: PathBuf,
 }
 
 impl HtmlReport {
     /// Writes the page, and replaces a file only when that is complete.
     pub fn save(&self, path: impl AsRef<Path>) -> Result<()> {
         let path = path.as_ref();
+        crate::exchange::check_outside(&self.database, path)?;
         Ok(exchange::write_file(path, |out| {
             out.write_all(self.html.as_bytes())
                 .map_err(|cause| exchange::Error::Io {
@@ -78,6 +80,7 @@ impl Snapshot {
             html: page.to_string(),
             tlp,
             withheld,
+            database: self.database.0.store.path().to_owned(),
         })
     }
 }
