@@ -79,7 +79,8 @@ def compare_training(quipu: Path, model: str, shared: Path, threads: int, scratc
         recipe.write_text(json.dumps({**settings, "learning_rate": 3e-4}), encoding="utf-8")
         options = ["--model", model, "--threads", threads, "--recipe", recipe, "--out", out]
         command = [str(word) for word in (quipu, "model", "train", corpus, *options)]
-        subprocess.run(command, check=True, capture_output=True)
+        # It fails at the end if so short a run has learnt nothing, which does not matter here.
+        subprocess.run(command, check=False, stdout=subprocess.DEVNULL)
         epochs = json.loads((out / "training.json").read_text(encoding="utf-8"))["epochs"]
         ours = epochs[-1]["tokens_per_second"]
         print(f"{model} {kind:<15} {ours:>7,.0f} tokens/s {ours / theirs:>5.2f}x")

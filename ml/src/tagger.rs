@@ -48,7 +48,7 @@ impl Device {
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Precision {
-    /// The fastest: int8 on a CPU with int8 dot products, half precision on a GPU, else float.
+    /// The fastest: int8 on a CPU that gains from it, half precision on a GPU, else float.
     #[default]
     Auto,
     /// 32-bit floats.

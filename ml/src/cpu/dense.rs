@@ -17,14 +17,38 @@ thread_local! {
     static INT8: GemmExecutor<u8, i8, i32> = GemmExecutor::new();
 }
 
-/// Whether this CPU has int8 dot products, without which int8 is no faster and can saturate.
+/// Whether this CPU multiplies int8 faster than floats.
 pub fn int8_pays() -> bool {
-    INT8.with(|kernel| {
-        !kernel.may_saturate()
-            && !["generic", "mlal"]
-                .iter()
-                .any(|slow| kernel.kernel_name().contains(slow))
-    })
+    let is_vectorised = INT8.with(|kernel| {
+        let name = kernel.kernel_name();
+        !name.contains("generic") && !name.contains("mlal")
+    });
+    is_vectorised && !has_narrow_vectors()
+}
+
+/// Whether this is one of AMD's cores before Zen 2. They run AVX2 in halves, and have one integer
+/// multiplier for two of floats.
+#[cfg(target_arch = "x86_64")]
+fn has_narrow_vectors() -> bool {
+    let signature = std::arch::x86_64::__cpuid(1).eax;
+    let family = (signature >> 8 & 0xf) + (signature >> 20 & 0xff);
+    let model = signature >> 4 & 0xf | signature >> 12 & 0xf0;
+    matches!((family, model), (0x15 | 0x18, _) | (0x17, ..0x30))
+}
+
+#[cfg(not(target_arch = "x86_64"))]
+fn has_narrow_vectors() -> bool {
+    false
+}
+
+/// The largest rounded weight. Seven bits cannot overflow the 16-bit sums of a CPU with no int8
+/// dot product.
+pub fn weight_limit() -> f32 {
+    if INT8.with(GemmExecutor::may_saturate) {
+        63.0
+    } else {
+        127.0
+    }
 }
 
 /// Views values as rows of `width`.
@@ -77,12 +101,7 @@ pub struct Quantised {
 impl Quantised {
     /// `weights` has a row of `inputs` values for each output.
     pub fn new(weights: &[f32], inputs: usize) -> Self {
-        // Seven bits cannot overflow the 16-bit sums of a CPU with no int8 dot product.
-        let limit = if INT8.with(GemmExecutor::may_saturate) {
-            63.0
-        } else {
-            127.0
-        };
+        let limit = weight_limit();
         let mut values = vec![0; weights.len()];
         let rows = weights.chunks(inputs).zip(values.chunks_mut(inputs));
         let scales = rows.map(|(row, rounded)| {

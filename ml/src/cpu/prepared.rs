@@ -47,7 +47,11 @@ impl Prepared {
         let path = cache
             .join("prepared")
             .join(format!("{}-{precision}.safetensors", source.key()));
-        let stamp = format!("{LAYOUT} {} {}", super::dense::int8_pays(), source.stamp()?);
+        let stamp = format!(
+            "{LAYOUT} {} {}",
+            super::dense::weight_limit(),
+            source.stamp()?
+        );
         let cached = || Self::parse(model::map(&path).ok()?).filter(|found| found.stamp == stamp);
         if let Some(prepared) = cached() {
             return Ok(prepared);
