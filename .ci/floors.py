@@ -15,10 +15,10 @@ from pathlib import Path
 
 # A little under today's scores, since int8 and float CPUs differ in the last digits.
 CORPORA = {
-    "ner/annoctr": 0.70,
-    "ner/ctinexus": 0.73,
-    "ner/attack": 0.85,
-    "relations/ctinexus": 0.70,
+    "ner/annoctr": 0.71,
+    "ner/ctinexus": 0.77,
+    "ner/attack": 0.89,
+    "relations/ctinexus": 0.75,
 }
 # Two names of the smallest corpus.
 NOISE = 0.02
