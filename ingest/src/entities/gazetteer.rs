@@ -208,7 +208,8 @@ fn as_name(
     let is_sure = if has_capitals {
         // Capitals make a name of two everyday words, except in a heading, which has them anyway.
         let is_phrase = is_curated && own_words > 0 && words().count() > 1;
-        !is_everyday || is_phrase && (range == sentence.range || !is_heading(text, sentence))
+        !is_everyday && (is_curated || !may_be_another_thing(text, sentence, &range))
+            || is_phrase && (range == sentence.range || !is_heading(text, sentence))
     } else {
         let verb = before.trim_end().rsplit(' ').next().unwrap_or_default();
         let is_used = !is_everyday && own_words == 1 && lexicon::classes(verb).has(Class::USE);
@@ -221,6 +222,25 @@ fn as_name(
         "",
         if is_sure { BY_CATALOGUE } else { 0.0 },
     ))
+}
+
+/// Whether a word has its capital only for opening a sentence, or only describes a plain noun, as
+/// in "the GIF89a header". Community lists hold many words that have other meanings.
+fn may_be_another_thing(text: &str, sentence: &Sentence, range: &Range<usize>) -> bool {
+    let written = &text[range.clone()];
+    let next = text[range.end..sentence.range.end].strip_prefix(' ');
+    let next = next.and_then(|rest| rest.split(|c: char| !c.is_alphabetic()).next());
+    let describes = ["the ", "The "]
+        .iter()
+        .any(|the| text[..range.start].ends_with(the))
+        && next.is_some_and(|noun| {
+            noun.starts_with(char::is_lowercase) && lexicon::classes(noun).is_empty()
+        });
+    let opens = range.start == sentence.range.start
+        && next
+            .is_some_and(|verb| matches!(verb, "is" | "are") || lexicon::classes(verb).is_empty())
+        && written.chars().skip(1).all(char::is_lowercase);
+    describes || opens
 }
 
 fn is_heading(text: &str, sentence: &Sentence) -> bool {

@@ -14,6 +14,7 @@ fn read(text: &str, tagged: &[(&str, &str)]) -> ReportEvidence {
         ("QuillRAT", "Malware"),
         ("Copper Strike", "Malware"),
         ("Zorvex for Linux", "Malware"),
+        ("Mirfak", "ThreatActor"),
         ("at", "Tool"),
         ("Net", "Tool"),
     ];
@@ -22,7 +23,11 @@ fn read(text: &str, tagged: &[(&str, &str)]) -> ReportEvidence {
         label: label.into(),
         entity: spelling.into(),
         role: Role::Primary,
-        authority: Authority::Attack,
+        authority: if spelling == "Mirfak" {
+            Authority::Import
+        } else {
+            Authority::Attack
+        },
     };
     let titles = [
         ("Process Injection", "T1055"),
@@ -73,6 +78,7 @@ fn a_listed_name_is_found_whole_and_under_its_label() {
 fn an_everyday_word_counts_only_where_its_context_says_so() {
     for plain in [
         "Chapter 3 looks at the ladder of Net income, at last.",
+        "Mirfak is a star, and the Mirfak lamp is a toy.",
         "Ladder is a word, and a velvet heron is a toy.",
     ] {
         assert_eq!(mentions(&read(plain, &[])), [""; 0], "{plain}");
@@ -87,12 +93,13 @@ fn an_everyday_word_counts_only_where_its_context_says_so() {
 #[test]
 fn a_name_of_plain_words_is_known_by_its_capitals_or_its_part() {
     let found = read(
-        "We saw Copper Strike and Zorvex for Linux. They used Ladder in May.",
+        "We saw Mirfak, Copper Strike and Zorvex for Linux. They used Ladder in May.",
         &[],
     );
     assert_eq!(
         mentions(&found),
         [
+            "ThreatActor Mirfak",
             "Malware Copper Strike",
             "Malware Zorvex for Linux",
             "Malware Ladder"
