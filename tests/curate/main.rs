@@ -1,13 +1,13 @@
-//! Corrections through the library, and the databases that earlier releases wrote.
+//! Corrections through the library.
+
+mod releases;
 
 use std::collections::BTreeMap;
 use std::fs;
 use std::path::{Path, PathBuf};
 
 use quipu::curate::Fix;
-use quipu::knowledge::{
-    ImportEvidence, ImportedEntity, ImportedFact, Mention, ReportEvidence, Statement, Tlp,
-};
+use quipu::knowledge::{Mention, ReportEvidence, Statement};
 use quipu::{Database, Error, Options};
 
 /// A report of one sentence, between a subject and an object that are each a label and a name.
@@ -53,50 +53,6 @@ fn uses(source: &str, actor: &str, malware: &str) -> ReportEvidence {
     )
 }
 
-/// A catalogue in which Marble Jackal and Granite Fox are one, and use NettleDoor.
-fn catalogue() -> ImportEvidence {
-    let entity = |label: &str, name: &str, aliases: &[&str]| ImportedEntity {
-        label: label.into(),
-        name: name.into(),
-        aliases: aliases.iter().map(|&alias| alias.into()).collect(),
-        ..ImportedEntity::default()
-    };
-    let uses = |subject| ImportedFact {
-        subject,
-        relation: "hasAssociatedMalware".into(),
-        object: 2,
-        ..ImportedFact::default()
-    };
-    ImportEvidence {
-        id: "catalogue".into(),
-        name: "Our catalogue".into(),
-        entities: vec![
-            entity("ThreatActor", "G1", &["Marble Jackal", "Granite Fox"]),
-            entity("ThreatActor", "G2", &["Tundra Magpie"]),
-            entity("Malware", "Nettle", &["NettleDoor"]),
-        ],
-        facts: vec![uses(0), uses(1)],
-        ..ImportEvidence::default()
-    }
-}
-
-/// Every entity and fact with its properties, and who mentions what.
-fn contents(database: &Database) -> Vec<String> {
-    let queries = [
-        "MATCH (n) WHERE n.name IS NOT NULL AND NOT n:Report AND NOT n:Import
-         RETURN labels(n), properties(n)",
-        "MATCH (a)-[f]->(b) WHERE f.reports IS NOT NULL OR f.count IS NOT NULL
-         RETURN labels(a), a.name, type(f), labels(b), b.name, properties(f)",
-    ];
-    let mut lines = Vec::new();
-    for query in queries {
-        let rows = database.query(query).rows().unwrap();
-        lines.extend(rows.iter().map(|row| format!("{:?}", row.values())));
-    }
-    lines.sort();
-    lines
-}
-
 fn facts(database: &Database) -> Vec<String> {
     let query = "MATCH (a)-[f]->(b) WHERE f.reports IS NOT NULL
                  RETURN a.name + ' ' + type(f) + ' ' + b.name AS fact ORDER BY fact";
@@ -110,98 +66,6 @@ fn files(folder: &Path) -> BTreeMap<PathBuf, Vec<u8>> {
     paths
         .map(|path| (path.clone(), fs::read(path).unwrap()))
         .collect()
-}
-
-#[test]
-fn a_database_of_the_first_release_opens_whole_and_goes_on_as_a_new_one_does() {
-    let kept = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/databases/threat-0.1.0");
-    let folder = tempfile::tempdir().unwrap();
-    for (path, bytes) in files(&kept) {
-        fs::write(folder.path().join(path.file_name().unwrap()), bytes).unwrap();
-    }
-    let untouched = files(folder.path());
-    let old = Database::open(folder.path()).unwrap();
-    let checked = old.check().unwrap();
-    assert_eq!((checked.nodes, checked.edges), (264, 586));
-    assert_eq!(old.corrections().unwrap().len(), 12);
-    assert!(old.catalogue().unwrap().is_empty());
-    let snapshot = old.snapshot().unwrap();
-    assert_eq!(snapshot.permitted(Tlp::Clear).unwrap().1.reports, 0);
-    assert_eq!(
-        snapshot.entity_named("tundra magpie", None).unwrap().name,
-        "Arctic Magpie"
-    );
-
-    let new = Options::new().in_memory().unwrap();
-    let store = quipu_engine::Database::open(folder.path()).unwrap();
-    let graph = store.snapshot().unwrap();
-    let mut reports = Vec::new();
-    for sha256 in quipu_knowledge::list_reports(&graph).unwrap() {
-        reports.extend(quipu_knowledge::read_report(&graph, &sha256).unwrap());
-    }
-    drop((graph, store, snapshot));
-    for report in &reports {
-        new.add_report(report).unwrap();
-    }
-    for statement in fs::read_to_string(kept.with_file_name("threat-0.1.0.cypher"))
-        .unwrap()
-        .lines()
-    {
-        new.query(statement).run().unwrap();
-    }
-    assert_eq!(contents(&old), contents(&new));
-    assert_eq!(files(folder.path()), untouched);
-
-    let reprint = ReportEvidence {
-        source: "reprint".into(),
-        sha256: "reprint".into(),
-        text: format!("{} Page 1 of 1.", reports[1].text),
-        ..reports[1].clone()
-    };
-    let steps: [&dyn Fn(&Database); 7] = [
-        &|database| _ = database.add_report(&reprint).unwrap(),
-        &|database| _ = database.add_imports(&[catalogue()], None).unwrap(),
-        &|database| {
-            _ = database
-                .add_report(&uses("later", "granite-fox", "Inkwell"))
-                .unwrap()
-        },
-        &|database| {
-            _ = database
-                .fix(Fix::Merge {
-                    name: "Paper Heron",
-                    into: "Onyx Weasel",
-                })
-                .unwrap()
-        },
-        &|database| {
-            _ = database
-                .fix(Fix::Split {
-                    alias: "Granite Fox",
-                    from: None,
-                })
-                .unwrap()
-        },
-        &|database| {
-            _ = database
-                .query("MATCH (t:Tool {name: 'Rclone'}) DETACH DELETE t")
-                .run()
-                .unwrap()
-        },
-        &|database| {
-            _ = database
-                .forget(&["Third quarter in review", "Our catalogue"])
-                .unwrap()
-        },
-    ];
-    for (number, step) in steps.into_iter().enumerate() {
-        let before = contents(&old);
-        step(&old);
-        step(&new);
-        assert_ne!(contents(&old), before, "step {number}");
-        assert_eq!(contents(&old), contents(&new), "step {number}");
-    }
-    old.check().unwrap();
 }
 
 #[test]
