@@ -5,14 +5,10 @@ mod reindex;
 
 use std::path::{Path, PathBuf};
 
-#[cfg(feature = "ingest")]
-use dunce::canonicalize;
 use quipu_knowledge as knowledge;
 pub use quipu_knowledge::{Correction, Fix, Forgotten};
 #[cfg(feature = "ingest")]
 pub use reindex::{Reindex, Reindexed};
-#[cfg(not(feature = "ingest"))]
-use std::fs::canonicalize;
 
 use crate::{Database, Error, Ontology, Result};
 
@@ -110,7 +106,7 @@ impl Database {
 fn as_source(path: &Path) -> Option<PathBuf> {
     let path = std::path::absolute(path).ok()?;
     path.ancestors().find_map(|ancestor| {
-        let mut source = canonicalize(ancestor).ok()?;
+        let mut source = dunce::canonicalize(ancestor).ok()?;
         source.extend(path.strip_prefix(ancestor).ok()?);
         Some(source)
     })

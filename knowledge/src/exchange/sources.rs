@@ -79,7 +79,7 @@ impl Sources {
                 read("stdin", "stdin", None, io::stdin())?
             } else {
                 let file = File::open(path).map_err(Error::at(path))?;
-                let absolute = fs::canonicalize(path).unwrap_or_else(|_| path.clone());
+                let absolute = dunce::canonicalize(path).unwrap_or_else(|_| path.clone());
                 read(
                     &shown,
                     &absolute.to_string_lossy(),
