@@ -1,6 +1,6 @@
 //! Reading and writing model files.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 use std::fmt::Display;
 use std::fs::{self, File};
 use std::io::{self, Write};
@@ -19,6 +19,7 @@ use super::Parameters;
 use crate::{Error, Result};
 
 const HEADER_KEY: &str = "quipu";
+pub const CHECKSUMS_FILE: &str = "SHA256SUMS";
 
 pub fn map(path: &Path) -> Result<Mmap> {
     let file = File::open(path).map_err(Error::io(path))?;
@@ -48,6 +49,46 @@ pub fn write_whole(path: &Path, bytes: &[u8]) -> Result<()> {
 
 pub fn sha256(bytes: &[u8]) -> String {
     hex::encode(Sha256::digest(bytes))
+}
+
+/// The SHA-256 that files of a folder should have, by name. It is kept as `sha256sum` writes it.
+pub struct Checksums(BTreeMap<String, String>);
+
+impl Checksums {
+    pub fn new(files: impl IntoIterator<Item = (impl ToString, impl ToString)>) -> Self {
+        let files = files.into_iter();
+        let owned = files.map(|(file, hash)| (file.to_string(), hash.to_string().to_lowercase()));
+        Self(owned.collect())
+    }
+
+    /// Those that a folder keeps, which may be none.
+    pub fn read(folder: &Path) -> Result<Self> {
+        let path = folder.join(CHECKSUMS_FILE);
+        let text = match fs::read_to_string(&path) {
+            Err(error) if error.kind() == io::ErrorKind::NotFound => String::new(),
+            outcome => outcome.map_err(Error::io(&path))?,
+        };
+        let lines = text.lines().filter_map(|line| line.split_once(' '));
+        // A star before a name means that the file was read as bytes.
+        Ok(Self::new(lines.map(|(hash, file)| {
+            (file.trim_start_matches([' ', '*']), hash)
+        })))
+    }
+
+    pub fn write(&self, folder: &Path) -> Result<()> {
+        let lines = self
+            .0
+            .iter()
+            .map(|(file, hash)| format!("{hash}  {file}\n"));
+        write_whole(
+            &folder.join(CHECKSUMS_FILE),
+            String::from_iter(lines).as_bytes(),
+        )
+    }
+
+    pub fn of(&self, file: &str) -> Option<&str> {
+        self.0.get(file).map(String::as_str)
+    }
 }
 
 /// The bytes of a safetensors file, with `header` as JSON in its metadata.

@@ -11,7 +11,7 @@ use reqwest::StatusCode;
 use reqwest::blocking::Client;
 
 use super::checkpoint::{CONFIG_FILE, WEIGHTS_FILE};
-use super::files::{sha256, write_whole};
+use super::files::{Checksums, sha256, write_whole};
 use crate::{Error, Result};
 
 /// The encoder that the built-in adapter was trained on.
@@ -19,12 +19,22 @@ pub const DEFAULT_ENCODER: &str = "sentence-transformers/all-MiniLM-L6-v2";
 const DEFAULT_REVISION: &str = "1110a243fdf4706b3f48f1d95db1a4f5529b4d41";
 pub const DEFAULT_SHA256: &str = "53aa51172d142c89d9012cce15ae4d6cc0ca6895895114379cacb4fab128d9db";
 
-/// The weights come last, so a folder that has them is complete.
-pub const FILES: [&str; 4] = [
-    CONFIG_FILE,
-    "tokenizer_config.json",
-    "vocab.txt",
-    WEIGHTS_FILE,
+/// An encoder's files, each with the SHA-256 that it has in the default one. The weights come last,
+/// so a folder that has them is complete.
+pub const FILES: [(&str, &str); 4] = [
+    (
+        CONFIG_FILE,
+        "953f9c0d463486b10a6871cc2fd59f223b2c70184f49815e7efbcab5d8908b41",
+    ),
+    (
+        "tokenizer_config.json",
+        "acb92769e8195aabd29b7b2137a9e6d6e25c476a4f15aa4355c233426c61576b",
+    ),
+    (
+        "vocab.txt",
+        "07eced375cec144d27c900241f3e339478dec958f92fddbc551f295c992038a3",
+    ),
+    (WEIGHTS_FILE, DEFAULT_SHA256),
 ];
 
 /// How far the download of one file has come.
@@ -79,6 +89,12 @@ pub fn encoder_folder(name: &str, cache: &Path, progress: &dyn Fn(&Download)) ->
     Ok(folder)
 }
 
+/// What is known in advance of the named encoder's files.
+pub fn checksums(name: &str) -> Checksums {
+    let known = FILES.iter().filter(|_| name == DEFAULT_ENCODER);
+    Checksums::new(known.copied())
+}
+
 fn is_model_name(name: &str) -> bool {
     let is_part = |part: &str| {
         part.starts_with(|c: char| c.is_ascii_alphanumeric())
@@ -115,7 +131,7 @@ fn download(name: &str, folder: &Path, progress: mpsc::Sender<Download>) -> Resu
         .build()
         .map_err(unreachable)?;
 
-    for file in FILES {
+    for (file, default_sha256) in FILES {
         let url = format!("{endpoint}/{name}/resolve/{revision}/{file}");
         let response = client.get(url).send().map_err(unreachable)?;
         if let status @ (StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN | StatusCode::NOT_FOUND) =
@@ -141,7 +157,7 @@ fn download(name: &str, folder: &Path, progress: mpsc::Sender<Download>) -> Resu
                 total,
             });
         }
-        if name == DEFAULT_ENCODER && file == WEIGHTS_FILE && sha256(&body) != DEFAULT_SHA256 {
+        if name == DEFAULT_ENCODER && sha256(&body) != default_sha256 {
             return Err(failed(format!(
                 "the {file} received does not have the expected SHA-256"
             )));

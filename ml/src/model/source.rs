@@ -2,12 +2,13 @@
 
 use std::fs;
 use std::path::{Path, PathBuf};
+use std::sync::OnceLock;
 
 use candle_core::{Device, Tensor};
 
 use super::adapter::{ADAPTER_FILE, Adapter, Card};
 use super::checkpoint::{self, WEIGHTS_FILE};
-use super::files::{map, sha256, write_whole};
+use super::files::{CHECKSUMS_FILE, Checksums, map, sha256, write_whole};
 use super::hub::{self, DEFAULT_ENCODER, DEFAULT_SHA256, Download};
 use super::{Description, Model};
 use crate::encoder::HEAD;
@@ -23,10 +24,14 @@ pub struct Source {
     pub folder: PathBuf,
     /// A user's adapter.
     adapter: Option<PathBuf>,
+    /// What the encoder's files should hold, where that is known.
+    checksums: Checksums,
+    weights_sha256: OnceLock<String>,
 }
 
 impl Source {
-    /// Finds the model, and downloads its encoder if that is a name not yet in the cache.
+    /// Finds the model, and downloads its encoder if that is a name not yet in the cache. The small
+    /// files are verified here, and the weights whenever they are read.
     pub fn find(model: Option<&str>, cache: &Path, progress: &dyn Fn(&Download)) -> Result<Self> {
         let mut name = model.unwrap_or(DEFAULT_ENCODER).to_owned();
         let adapter = Some(Path::new(&name).join(ADAPTER_FILE)).filter(|path| path.exists());
@@ -36,7 +41,7 @@ impl Source {
             name = Card::read(&map(adapter)?, adapter)?.encoder;
         }
         let absolute = |path: &Path| fs::canonicalize(path).map_err(Error::io(path));
-        let folder = if model.is_some() && Path::new(&name).is_dir() {
+        let (checksums, folder) = if model.is_some() && Path::new(&name).is_dir() {
             let folder = absolute(Path::new(&name))?;
             if !folder.join(WEIGHTS_FILE).exists() {
                 let problem = format!(
@@ -46,15 +51,40 @@ impl Source {
                 return Err(Error::model(name, problem));
             }
             name = folder.to_string_lossy().into_owned();
-            folder
+            (Checksums::read(&folder)?, folder)
         } else {
-            hub::encoder_folder(&name, cache, progress)?
+            let folder = hub::encoder_folder(&name, cache, progress)?;
+            (hub::checksums(&name), folder)
         };
-        Ok(Self {
+        let source = Self {
             name,
             folder,
             adapter: adapter.as_deref().map(absolute).transpose()?,
-        })
+            checksums,
+            weights_sha256: OnceLock::new(),
+        };
+        let mut small_files = file_names().filter(|&file| file != WEIGHTS_FILE);
+        small_files.try_for_each(|file| source.verify(file))?;
+        Ok(source)
+    }
+
+    /// Refuses a file that has a checksum, and is missing or does not match it.
+    fn verify(&self, file: &str) -> Result<()> {
+        let path = self.folder.join(file);
+        let actual = || match file {
+            WEIGHTS_FILE => self.encoder_sha256(),
+            _ => Ok(sha256(&map(&path)?)),
+        };
+        let fault = match self.checksums.of(file) {
+            Some(_) if !path.exists() => "missing",
+            Some(expected) if expected != actual()? => "changed or cut short: its SHA-256 is wrong",
+            _ => return Ok(()),
+        };
+        let problem = match self.name == DEFAULT_ENCODER {
+            true => format!("{fault}; delete its folder to download it again"),
+            false => format!("{fault}; copy it again, or mend {CHECKSUMS_FILE} if that is meant"),
+        };
+        Err(Error::model(path, problem))
     }
 
     /// Names this pair of files, whatever they hold.
@@ -81,7 +111,8 @@ impl Source {
     }
 
     pub fn encoder_sha256(&self) -> Result<String> {
-        Ok(sha256(&map(&self.folder.join(WEIGHTS_FILE))?))
+        let weights = map(&self.folder.join(WEIGHTS_FILE))?;
+        Ok(self.weights_sha256.get_or_init(|| sha256(&weights)).clone())
     }
 
     pub fn check_vocabulary(&self, tokenizer: &Tokenizer, model: &Description) -> Result<()> {
@@ -96,6 +127,7 @@ impl Source {
 
     /// The pretrained encoder alone.
     pub fn load_encoder(&self) -> Result<Model> {
+        self.verify(WEIGHTS_FILE)?;
         checkpoint::read(&self.folder)
     }
 
@@ -117,12 +149,6 @@ impl Source {
             let path = Path::new("the built-in adapter");
             return Adapter::read(BUILT_IN, path)?.apply(model, path);
         }
-        if self.name == DEFAULT_ENCODER {
-            return Err(Error::model(
-                &self.folder,
-                "the download is damaged; delete this folder",
-            ));
-        }
         // A head that says nothing: such an encoder can be timed, but a tagger refuses it.
         let zeros = |shape: &[usize]| Tensor::zeros(shape, candle_core::DType::F32, &Device::Cpu);
         let width = model.description.dimensions.width;
@@ -136,27 +162,72 @@ impl Source {
     }
 }
 
-/// Downloads a model's encoder into the cache, and returns the folder that holds it.
+/// The files that a model's folder may have.
+fn file_names() -> impl Iterator<Item = &'static str> {
+    let downloaded = hub::FILES.into_iter().map(|(file, _)| file);
+    downloaded.chain(["tokenizer.json", ADAPTER_FILE])
+}
+
+/// Downloads a model's encoder into the cache, verifies it, and returns the folder that holds it.
 ///
 /// With `to`, the model is also copied into that folder, which then serves as
-/// [`TaggerOptions::model`] on a machine with no network.
+/// [`TaggerOptions::model`] on a machine with no network. A `SHA256SUMS` goes with it, against
+/// which the copy is verified there.
 pub fn fetch(
     options: &TaggerOptions,
     to: Option<&Path>,
     progress: &dyn Fn(&Download),
 ) -> Result<PathBuf> {
     let source = options.source(progress)?;
+    source.verify(WEIGHTS_FILE)?;
     let Some(to) = to else {
         return Ok(source.folder);
     };
-    let files = hub::FILES.into_iter().chain(["tokenizer.json"]);
-    for path in files
-        .map(|file| source.folder.join(file))
-        .chain(source.adapter.clone())
-    {
-        if let Some(file) = path.file_name().filter(|_| path.exists()) {
-            write_whole(&to.join(file), &map(&path)?)?;
+    if to.is_file() {
+        return Err(Error::model(to, "this is a file; name a folder"));
+    }
+    let mut files = Vec::new();
+    for file in file_names() {
+        let path = match file {
+            ADAPTER_FILE => source.adapter.clone(),
+            _ => Some(source.folder.join(file)).filter(|path| path.exists()),
+        };
+        if let Some(path) = path {
+            files.push((file, fs::read(&path).map_err(Error::io(&path))?));
         }
     }
+    // First, so that a copy which stops halfway is refused.
+    Checksums::new(files.iter().map(|(file, bytes)| (file, sha256(bytes)))).write(to)?;
+    for (file, bytes) in files {
+        write_whole(&to.join(file), &bytes)?;
+    }
     Ok(to.to_owned())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::testing::TinyModel;
+
+    #[test]
+    fn a_fetched_folder_with_a_file_changed_cut_or_missing_is_refused() {
+        let (tiny, copy) = (TinyModel::new(), tempfile::tempdir().unwrap());
+        fetch(&tiny.options(), Some(copy.path()), &|_| {}).unwrap();
+        let load = || Source::find(copy.path().to_str(), copy.path(), &|_| {})?.load();
+        for file in [WEIGHTS_FILE, checkpoint::CONFIG_FILE, "vocab.txt"] {
+            assert!(load().is_ok());
+            let path = copy.path().join(file);
+            let whole = fs::read(&path).unwrap();
+            let mut changed = whole.clone();
+            changed[whole.len() - 2] ^= 1;
+            let refusal = || load().err().unwrap().to_string();
+            for damaged in [&changed[..], &whole[..whole.len() / 2], &[]] {
+                fs::write(&path, damaged).unwrap();
+                assert!(refusal().contains(&format!("{file}: changed or cut short")));
+            }
+            fs::remove_file(&path).unwrap();
+            assert!(refusal().contains(file));
+            fs::write(&path, whole).unwrap();
+        }
+    }
 }
