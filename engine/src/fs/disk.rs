@@ -78,13 +78,23 @@ impl Directory for Disk {
     }
 }
 
-/// Windows cannot open a directory as a file, and NTFS journals names by itself.
+#[cfg(unix)]
 fn sync_directory(path: &Path) -> io::Result<()> {
-    if cfg!(unix) {
-        fs::File::open(path)?.sync_all()
-    } else {
-        Ok(())
-    }
+    fs::File::open(path)?.sync_all()
+}
+
+/// Not every file system of Windows can flush a directory, so a refusal stops nothing.
+#[cfg(windows)]
+fn sync_directory(path: &Path) -> io::Result<()> {
+    use std::os::windows::fs::OpenOptionsExt;
+    /// Lets a directory be opened.
+    const FILE_FLAG_BACKUP_SEMANTICS: u32 = 0x0200_0000;
+    let directory = OpenOptions::new()
+        .write(true)
+        .custom_flags(FILE_FLAG_BACKUP_SEMANTICS)
+        .open(path);
+    let _ = directory.and_then(|directory| directory.sync_all());
+    Ok(())
 }
 
 struct DiskFile {
