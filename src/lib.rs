@@ -41,6 +41,11 @@ mod rows;
 mod threads;
 mod views;
 
+/// The library whose dates and times are in values, evidence and answers.
+pub use jiff;
+/// The library whose JSON a [`Value`] is made from and turned into.
+pub use serde_json;
+
 pub use analyses::Analysis;
 pub use database::{Database, Options, Stored};
 pub use error::{Error, Result};
@@ -57,8 +62,8 @@ pub use views::{Census, Snapshot, Transaction};
 pub mod cypher {
     pub use quipu_engine::{DateTime, Duration};
     pub use quipu_query::{
-        Counts, Error, ErrorKind, Node, Path, Position, Relationship, Warning, is_complete,
-        split_statements, take_statement,
+        Counts, Error, ErrorKind, Node, Path, Position, Properties, Relationship, Warning,
+        is_complete, split_statements, take_statement,
     };
 }
 
@@ -71,3 +76,8 @@ pub mod knowledge {
         Statement, Title, Tlp, Withheld, fold_name,
     };
 }
+
+/// Runs the manual's programs as tests.
+#[cfg(all(doctest, feature = "ingest"))]
+#[doc = include_str!("../docs/library.md")]
+struct Manual;
