@@ -35,10 +35,7 @@ pub fn is_benign_host(host: &str) -> bool {
         LazyLock::new(|| entries(include_str!("benign-domains.txt"), ' ').collect());
     // Whoever holds a name under a shared suffix, such as `blogspot.com`, is its own site.
     let site = psl::domain_str(host).unwrap_or(host);
-    let is_vendor = site.split_once('.').is_some_and(|(owner, suffix)| {
-        matches!(suffix, "com" | "org" | "net" | "gov") && is_product(owner)
-    });
-    is_vendor || SITES.contains(site) || SITES.contains(host) || site.ends_with(".gov")
+    SITES.contains(site) || SITES.contains(host) || site.ends_with(".gov")
 }
 
 /// Whether blocking an observable would block what everyone uses: a well-known host or its front
