@@ -302,3 +302,29 @@ fn the_graph_and_not_the_ledger_decides_what_is_read() {
     }
     assert_eq!(again(), [0, 1, 0, 0]);
 }
+
+#[test]
+fn copies_that_only_their_names_date_have_the_earliest_day_in_any_order() {
+    let folder = tempfile::tempdir().unwrap();
+    let names = ["notes.txt", "a_2024-03-05.txt", "b_2023-01-20.txt"];
+    let own_date = format!("Notes\nJune 9, 2025\n\n{}", story("Quillrat"));
+    for (text, day) in [(story("Quillrat"), "2023-01-20"), (own_date, "2025-06-09")] {
+        let paths = names.map(|name| folder.path().join(name));
+        paths
+            .iter()
+            .for_each(|path| fs::write(path, &text).unwrap());
+        let [none, late, early] = paths.each_ref().map(|path| vec![path]);
+        let together = vec![Vec::from_iter(&paths)];
+        let forwards = vec![none.clone(), late.clone(), early.clone()];
+        for runs in [together, forwards, vec![early, late, none]] {
+            let database = Options::new().in_memory().unwrap();
+            for run in &runs {
+                database.ingest(&KnownNames).paths(run).unwrap();
+            }
+            let cypher = "MATCH (r:Report), ()-[f:hasAssociatedMalware]->()
+                RETURN toString(r.published), toString(f.last_seen), COUNT { (:ReportCopy)-->(r) }";
+            let found: Vec<(String, String, u8)> = database.query(cypher).fetch().unwrap();
+            assert_eq!(found, [(day.into(), day.into(), 2)], "{runs:?}");
+        }
+    }
+}

@@ -5,6 +5,7 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
+use jiff::civil::Date;
 use quipu_engine::{Direction, Graph, Node, TextMatch, Transaction};
 
 use crate::access::{self, Access};
@@ -198,7 +199,9 @@ impl<'a> Intake<'a> {
 
         let fate = self.fate(graph, arrival.sha256)?;
         fate.sources.insert(arrival.source.to_owned());
-        fate.evidence = fate.evidence.or(arrival.evidence);
+        // Copies can differ in the date that their names give, and the earliest stands.
+        let both = fate.evidence.into_iter().chain(arrival.evidence);
+        fate.evidence = both.min_by_key(|evidence| earliest_first(evidence.published));
         fate.shown = fate
             .shown
             .max(arrival.evidence.and_then(|evidence| evidence.tlp));
@@ -254,6 +257,10 @@ impl<'a> Intake<'a> {
                     reports::unstore(tx, ontology, report, &mut touched)?;
                     continue;
                 }
+                (Some(report), Some(evidence), false) if is_earlier(tx, evidence, report)? => {
+                    reports::unstore(tx, ontology, report, &mut touched)?;
+                    reports::store(tx, ontology, evidence, &mut touched)?
+                }
                 (Some(report), _, false) => report,
                 (None, Some(evidence), false) => {
                     reports::store(tx, ontology, evidence, &mut touched)?
@@ -268,6 +275,16 @@ impl<'a> Intake<'a> {
         derive(tx, ontology, touched)?;
         Ok(removed)
     }
+}
+
+fn earliest_first(published: Option<Date>) -> Date {
+    published.unwrap_or(Date::MAX)
+}
+
+/// Whether evidence has an earlier date than the stored report with the same bytes.
+fn is_earlier(graph: &Graph, evidence: &ReportEvidence, report: Node) -> Result<bool> {
+    let stored = access::date(graph.get(report, "published")?);
+    Ok(earliest_first(evidence.published) < earliest_first(stored))
 }
 
 fn set_sources(tx: &mut Transaction, report: Node, mut sources: BTreeSet<String>) -> Result<()> {

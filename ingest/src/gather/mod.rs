@@ -142,11 +142,9 @@ impl Visit<'_> {
         if self.holdings.refuses(lasting, Some(sha256)) {
             return Some(Outcome::Forgotten);
         }
-        // A copy's name may mark what the graph has unmarked, which reading it will show.
-        let adds_nothing = || {
-            Document::default().found_at(source).tlp.is_none()
-                || self.holdings.held_at(source).contains(sha256)
-        };
+        // A copy's name may mark or date what the graph has, which reading it will show.
+        let adds_nothing =
+            || !Document::is_described_by(source) || self.holdings.held_at(source).contains(sha256);
         (self.holdings.has(sha256) && adds_nothing()).then(|| Outcome::Known {
             source: source.to_owned(),
             sha256: sha256.clone(),

@@ -157,6 +157,11 @@ impl Document {
         self
     }
 
+    /// Whether a path or URL bears a marking or a date, which its document's bytes may lack.
+    pub(crate) fn is_described_by(source: &str) -> bool {
+        marking::in_path(source).is_some() || dates::date_in_name(source).is_some()
+    }
+
     /// Takes text exactly as it is, such as the stored text of a report.
     pub fn from_text(text: String) -> Self {
         Self {
