@@ -7,8 +7,8 @@ use quipu_knowledge::vocabulary::{Refanged, identify};
 use rustc_hash::FxHashMap;
 use serde::{Serialize, Serializer};
 
-use super::names::{Resolver, keep};
 use super::reader::{ACTOR, HAS_ALIAS, INDICATES, ORIGINATES_FROM, Reader};
+use super::resolver::{Resolver, keep};
 use super::{Date, Source, SourceKind};
 use crate::{Result, Snapshot};
 

@@ -24,6 +24,7 @@ mod predict;
 mod profile;
 mod reader;
 mod report;
+mod resolver;
 mod search;
 mod why;
 

@@ -6,8 +6,8 @@ use quipu_engine::{Direction, Node};
 use serde::Serialize;
 
 use super::Entity;
-use super::names::Resolver;
 use super::reader::{ACTOR, INDICATES, ORIGINATES_FROM, Reader};
+use super::resolver::Resolver;
 use crate::{Result, Snapshot};
 
 /// What a link through an actor's malware or campaign is worth, beside one of its own.

@@ -145,28 +145,7 @@ impl Reader<'_> {
 
         let support = self.support(step.edge)?;
         if sources.is_empty() {
-            let bare = |kind, name: &str| {
-                Quote::without_words(Source {
-                    kind,
-                    name: name.to_owned(),
-                    source: None,
-                    sha256: None,
-                    published: None,
-                    tlp: None,
-                })
-            };
-            sources.extend(
-                support
-                    .imports
-                    .iter()
-                    .map(|name| bare(SourceKind::Import, name)),
-            );
-            if sources.is_empty() {
-                sources.push(bare(
-                    SourceKind::Analyst,
-                    "written in Cypher or loaded from CSV",
-                ));
-            }
+            sources = unquoted(&support);
         }
         let [subject, object] = match step.direction {
             Direction::Out => [from, step.other],
@@ -191,6 +170,30 @@ impl Reader<'_> {
             confidence: self.get(claim.statement, "confidence")?.as_float(),
             sentence: self.text(claim.statement, "sentence")?,
         })
+    }
+}
+
+/// The sources of a fact that no statement supports: the imports that it lists, or else the analyst.
+fn unquoted(support: &Support) -> Vec<Quote> {
+    let bare = |kind, name: &str| {
+        Quote::without_words(Source {
+            kind,
+            name: name.to_owned(),
+            source: None,
+            sha256: None,
+            published: None,
+            tlp: None,
+        })
+    };
+    match &support.imports[..] {
+        [] => vec![bare(
+            SourceKind::Analyst,
+            "written in Cypher or loaded from CSV",
+        )],
+        imports => imports
+            .iter()
+            .map(|name| bare(SourceKind::Import, name))
+            .collect(),
     }
 }
 

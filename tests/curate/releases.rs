@@ -41,6 +41,15 @@ fn reports_in(folder: &Path) -> Vec<ReportEvidence> {
     hashes.iter().map(read).collect()
 }
 
+fn reprint_of(report: &ReportEvidence) -> ReportEvidence {
+    ReportEvidence {
+        source: "reprint".into(),
+        sha256: "reprint".into(),
+        text: format!("{} Page 1 of 1.", report.text),
+        ..report.clone()
+    }
+}
+
 /// Runs the statements of a kept file, and gives their rows as JSON.
 fn run_script(database: &Database, name: &str) -> Vec<String> {
     let mut lines = Vec::new();
@@ -133,12 +142,7 @@ fn one_of_0_1_0_opens_whole_and_goes_on_as_a_new_one_does() {
     assert_eq!(contents(&old), contents(&new));
     assert_eq!(files(folder.path()), untouched);
 
-    let reprint = ReportEvidence {
-        source: "reprint".into(),
-        sha256: "reprint".into(),
-        text: format!("{} Page 1 of 1.", reports[1].text),
-        ..reports[1].clone()
-    };
+    let reprint = reprint_of(&reports[1]);
     let steps: [Step; 7] = [
         &|database| database.add_report(&reprint).map(drop),
         &|database| database.add_imports(&[catalogue()], None).map(drop),
@@ -239,12 +243,7 @@ fn one_of_0_2_0_goes_on_as_a_new_one_does() {
     run_script(&new, "threat-0.2.0-sources/edits.cypher");
     assert_eq!(contents(&old), contents(&new));
 
-    let reprint = ReportEvidence {
-        source: "reprint".into(),
-        sha256: "reprint".into(),
-        text: format!("{} Page 1 of 1.", reports[1].text),
-        ..reports[1].clone()
-    };
+    let reprint = reprint_of(&reports[1]);
     let undo_oldest = |database: &Database| database.undo(database.corrections()?[0].id).map(drop);
     let steps: [Step; 9] = [
         &|database| database.add_report(&reprint).map(drop),

@@ -4,12 +4,14 @@ mod address;
 mod client;
 mod connection;
 mod credentials;
+mod fetched;
 
 use std::time::Duration;
 
-pub(crate) use self::client::Target;
-pub use self::client::{Client, Fetched, Validators};
+pub use self::client::Client;
 pub use self::credentials::shown;
+pub(crate) use self::fetched::Target;
+pub use self::fetched::{Fetched, Validators};
 use crate::Failure;
 
 /// How sources on the web are fetched.

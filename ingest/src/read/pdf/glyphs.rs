@@ -30,6 +30,35 @@ pub(super) struct Line {
     pub after: Option<char>,
 }
 
+/// Where a glyph is, measured along its own direction, so that a turned page reads like any other.
+struct Placed {
+    left: f64,
+    right: f64,
+    baseline: f64,
+    size: f64,
+    /// How much the page stretches the text along its line.
+    scale: f64,
+}
+
+impl Placed {
+    /// None for a glyph that has no extent.
+    fn by(matrix: &Transform, width: f64, font_size: f64) -> Option<Self> {
+        let length = |x: f64, y: f64| (x * x + y * y).sqrt();
+        let scale = length(matrix.m11, matrix.m12);
+        let size = font_size.abs() * length(matrix.m21, matrix.m22);
+        let unit = font_size.signum() / scale;
+        let (cos, sin) = (matrix.m11 * unit, matrix.m12 * unit);
+        let left = matrix.m31 * cos + matrix.m32 * sin;
+        (scale.is_normal() && size.is_normal()).then_some(Self {
+            left,
+            right: left + width * font_size.abs() * scale,
+            baseline: matrix.m32 * cos - matrix.m31 * sin,
+            size,
+            scale,
+        })
+    }
+}
+
 #[derive(Default)]
 pub(super) struct LineCollector {
     pages: Vec<Vec<Line>>,
@@ -76,18 +105,16 @@ impl OutputDev for LineCollector {
         if self.is_full() {
             return Err(std::fmt::Error.into());
         }
-        let length = |x: f64, y: f64| (x * x + y * y).sqrt();
-        let scale = length(matrix.m11, matrix.m12);
-        let size = font_size.abs() * length(matrix.m21, matrix.m22);
-        if !(scale.is_normal() && size.is_normal()) {
+        let Some(placed) = Placed::by(matrix, width, font_size) else {
             return Ok(());
-        }
-        // Measured along the text's own direction, so that a turned page reads like any other.
-        let unit = font_size.signum() / scale;
-        let (cos, sin) = (matrix.m11 * unit, matrix.m12 * unit);
-        let left = matrix.m31 * cos + matrix.m32 * sin;
-        let baseline = matrix.m32 * cos - matrix.m31 * sin;
-        let right = left + width * font_size.abs() * scale;
+        };
+        let Placed {
+            left,
+            right,
+            baseline,
+            size,
+            scale,
+        } = placed;
         let is_blank = glyph.chars().all(char::is_whitespace);
 
         let same_line = |line: &&mut Line| {
