@@ -115,18 +115,18 @@ impl Snapshot {
 }
 
 /// What the rounds of a backtest share. Links are known by their index.
-struct Trial<'a> {
-    material: Material,
+pub(super) struct Trial<'a> {
+    pub material: Material,
     /// The links from an actor to an entity of the kind.
     questions: Vec<usize>,
     /// Their objects, by actor.
-    truths: BTreeMap<Node, Vec<Node>>,
+    pub truths: BTreeMap<Node, Vec<Node>>,
     only_actor: Option<Node>,
     cancel: &'a Cancel,
 }
 
 /// One round's division of the links.
-struct Split {
+pub(super) struct Split {
     is_hidden: Vec<bool>,
     asked: Vec<usize>,
 }
@@ -139,7 +139,7 @@ struct Sums {
 }
 
 impl<'a> Trial<'a> {
-    fn new(material: Material, only_actor: Option<Node>, cancel: &'a Cancel) -> Self {
+    pub fn new(material: Material, only_actor: Option<Node>, cancel: &'a Cancel) -> Self {
         let mut questions = Vec::new();
         let mut truths = BTreeMap::<_, Vec<_>>::new();
         for (index, link) in material.links.iter().enumerate() {
@@ -175,7 +175,7 @@ impl<'a> Trial<'a> {
         })
     }
 
-    fn split_at_random(&self, echoes: &Echoes, mut draw: fastrand::Rng) -> Split {
+    pub fn split_at_random(&self, echoes: &Echoes, mut draw: fastrand::Rng) -> Split {
         let mut asked = self.questions.clone();
         draw.shuffle(&mut asked);
         asked.truncate(asked.len().div_ceil(HIDE_ONE_IN));
@@ -188,7 +188,7 @@ impl<'a> Trial<'a> {
     }
 
     /// "A attacked banks with M" gives two facts, and either gives the other away.
-    fn echoes(&self, reader: &Reader) -> Result<Echoes> {
+    pub fn echoes(&self, reader: &Reader) -> Result<Echoes> {
         let mut reports_of = BTreeMap::<[Node; 2], BTreeSet<Node>>::new();
         let mut imported = BTreeSet::new();
         for &object in &self.material.of_kind {
@@ -223,14 +223,16 @@ impl<'a> Trial<'a> {
         Ok(self.questions.iter().filter_map(echoes_of).collect())
     }
 
-    fn run(&self, Split { is_hidden, asked }: Split) -> Result<Sums> {
+    /// What a round may see, and the objects that it hides from each actor.
+    pub fn pose(
+        &self,
+        Split { is_hidden, asked }: Split,
+    ) -> (Network<'_>, BTreeMap<Node, Vec<Node>>) {
         let Material {
             links, is_actor, ..
         } = &self.material;
         let visible = links.iter().zip(&is_hidden).filter(|link| !link.1);
         let network = Network::new(visible.map(|link| link.0.ends), is_actor);
-        let mut scorer = Scorer::new(&network, &self.material);
-
         let mut answers = BTreeMap::<Node, Vec<Node>>::new();
         // Nobody could have asked about an actor of whom nothing was known.
         for [actor, object] in asked.into_iter().map(|link| links[link].ends) {
@@ -238,6 +240,12 @@ impl<'a> Trial<'a> {
                 answers.entry(actor).or_default().push(object);
             }
         }
+        (network, answers)
+    }
+
+    fn run(&self, split: Split) -> Result<Sums> {
+        let (network, answers) = self.pose(split);
+        let mut scorer = Scorer::new(&network, &self.material);
         let step = answers.len().div_ceil(MOST_ACTORS).max(1);
         let mut sums = Sums::default();
         for (actor, objects) in answers.into_iter().skip(step / 2).step_by(step) {

@@ -1,6 +1,8 @@
 //! What an actor is likely to use or attack next, and why.
 
 mod backtest;
+#[cfg(test)]
+mod fit;
 mod network;
 mod score;
 

@@ -5,14 +5,21 @@ use quipu_engine::Node;
 use super::network::Network;
 use super::{Kind, Material, Method};
 
-/// The blend is a log-linear model. `docs/prediction.md` says how its weights were fitted.
-struct Weights {
-    popularity: f64,
-    unclaimed: f64,
-    other_links: f64,
-    overlap: f64,
-    resemblance: f64,
-    peers: f64,
+/// The blend is a log-linear model. `fit.rs` finds its weights.
+#[derive(Clone, Copy, Debug)]
+pub struct Weights {
+    pub popularity: f64,
+    pub unclaimed: f64,
+    pub other_links: f64,
+    pub overlap: f64,
+    pub resemblance: f64,
+    pub peers: f64,
+}
+
+impl Weights {
+    pub fn of(kind: Kind) -> Self {
+        if kind.is_victim() { VICTIMS } else { MEANS }
+    }
 }
 
 /// Means of attack are often one actor's own, so what they resemble counts most.
@@ -53,7 +60,7 @@ pub struct Scorer<'a> {
     places: Vec<u32>,
     /// The part of each candidate's blend that is the same for every actor.
     priors: Vec<f64>,
-    weights: &'static Weights,
+    weights: Weights,
     sums: Vec<f64>,
 }
 
@@ -83,8 +90,14 @@ pub struct Assessment {
 
 impl<'a> Scorer<'a> {
     pub(super) fn new(network: &'a Network<'a>, material: &Material) -> Self {
-        let kind = material.kind;
-        let weights = if kind.is_victim() { &VICTIMS } else { &MEANS };
+        Self::with_weights(network, material, Weights::of(material.kind))
+    }
+
+    pub(super) fn with_weights(
+        network: &'a Network<'a>,
+        material: &Material,
+        weights: Weights,
+    ) -> Self {
         let is_known = |node: &Node| network.degree(*node) > 0;
         let candidates: Vec<_> = material.of_kind.iter().copied().filter(is_known).collect();
         let mut places = vec![NO_PLACE; network.nodes().len()];
@@ -99,7 +112,7 @@ impl<'a> Scorer<'a> {
         };
         Self {
             network,
-            kind,
+            kind: material.kind,
             priors: candidates.iter().map(prior).collect(),
             candidates,
             weights,
