@@ -106,9 +106,12 @@ impl Options {
         if let Some(notice) = self.on_wait.clone() {
             store = store.with_wait_notice(move |holder| notice(holder));
         }
+        let path = std::path::absolute(store.path()).unwrap_or_default();
+        let names = [path.file_stem(), path.file_name()].into_iter().flatten();
+        let names = names.map(|name| name.to_string_lossy().into_owned());
         Ok(Database(Arc::new(Shared {
             store,
-            cypher: quipu_query::Cypher::new(),
+            cypher: quipu_query::Cypher::new().with_names(names),
             threads: Threads::new(self.threads)?,
             ontology: Mutex::default(),
         })))
@@ -161,6 +164,18 @@ impl Database {
     /// Parses and checks a statement once, to be run many times from any thread.
     pub fn prepare(&self, cypher: &str) -> Result<Statement> {
         Ok(Statement(self.0.cypher.prepare(cypher)?))
+    }
+
+    /// Fails unless Cypher's `USE` takes this name: `neo4j`, or that of the database's directory
+    /// with or without its extension. For what does not write, `system` will do too.
+    ///
+    /// ```
+    /// let database = quipu::Options::new().in_memory()?;
+    /// assert!(database.check_name("neo4j", true).is_ok() && database.check_name("tests", true).is_err());
+    /// # Ok::<(), quipu::Error>(())
+    /// ```
+    pub fn check_name(&self, name: &str, writes: bool) -> Result<()> {
+        Ok(self.0.cypher.check_name(name, writes)?)
     }
 
     /// Starts a write transaction, waiting for any other, including one of this thread's own.

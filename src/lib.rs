@@ -29,6 +29,7 @@
 //! a graph database alone.
 
 mod analyses;
+mod batches;
 pub mod curate;
 mod database;
 mod error;

@@ -30,6 +30,12 @@ impl Statement {
     pub fn writes(&self) -> bool {
         self.0.writes()
     }
+
+    /// Whether it has `CALL { … } IN TRANSACTIONS`. Such a statement runs only on a [`Database`],
+    /// and the batches that it has committed stay if it fails or is cancelled.
+    pub fn commits_in_batches(&self) -> bool {
+        self.0.commits_in_batches()
+    }
 }
 
 impl std::fmt::Debug for Statement {
@@ -259,13 +265,20 @@ impl<'a> Query<'a> {
                 if !statement.writes() {
                     return read(statement, &*database.0.store.snapshot()?, visit);
                 }
-                let mut tx = database.0.store.begin()?;
-                let mut rows = Vec::new();
-                let summary = write(statement, &mut tx, &mut |_, row| {
-                    rows.push(row);
-                    ControlFlow::Continue(())
-                })?;
-                threads.run(|| views::commit(database, tx))?;
+                let (summary, rows) = if statement.commits_in_batches() {
+                    warn(&statement, &*database.0.store.snapshot()?);
+                    let (rows, changes) = crate::batches::run(database, &statement.0, &options)?;
+                    (Summary { statement, changes }, rows)
+                } else {
+                    let mut tx = database.0.store.begin()?;
+                    let mut rows = Vec::new();
+                    let summary = write(statement, &mut tx, &mut |_, row| {
+                        rows.push(row);
+                        ControlFlow::Continue(())
+                    })?;
+                    threads.run(|| views::commit(database, tx))?;
+                    (summary, rows)
+                };
                 let _ = rows
                     .into_iter()
                     .try_for_each(|row| visit(summary.columns(), row));

@@ -37,6 +37,22 @@ impl Counts {
     }
 }
 
+impl std::ops::AddAssign for Counts {
+    fn add_assign(&mut self, more: Counts) {
+        self.nodes_created += more.nodes_created;
+        self.nodes_deleted += more.nodes_deleted;
+        self.relationships_created += more.relationships_created;
+        self.relationships_deleted += more.relationships_deleted;
+        self.properties_set += more.properties_set;
+        self.labels_added += more.labels_added;
+        self.labels_removed += more.labels_removed;
+        self.indexes_added += more.indexes_added;
+        self.indexes_removed += more.indexes_removed;
+        self.constraints_added += more.constraints_added;
+        self.constraints_removed += more.constraints_removed;
+    }
+}
+
 /// As in "created 2 nodes, set 1 property".
 impl fmt::Display for Counts {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {

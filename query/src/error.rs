@@ -37,6 +37,10 @@ pub enum ErrorKind {
     Limit,
     /// The store failed: see [`std::error::Error::source`].
     Storage,
+    /// There is such an index or constraint already.
+    AlreadyExists,
+    /// The database does not answer to the name that it was called by.
+    DatabaseNotFound,
 }
 
 /// A range of bytes in the query. It takes no part in comparisons, so that two expressions

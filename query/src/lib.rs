@@ -24,12 +24,14 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 
+mod batches;
 mod bind;
 mod counts;
 mod error;
 mod exec;
 mod functions;
 mod ir;
+mod names;
 mod options;
 mod plan;
 mod procedures;
@@ -41,6 +43,7 @@ mod warnings;
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex, PoisonError};
 
+pub use batches::Batches;
 pub use counts::Counts;
 pub use error::{Error, ErrorKind, Position, Result, Warning};
 pub use functions::function_names;
@@ -78,6 +81,20 @@ impl Cypher {
             procedures: self.procedures,
             statements: Mutex::default(),
         }
+    }
+
+    /// Gives the database further names, for `USE` and `SHOW DATABASES`. It is always `neo4j`.
+    pub fn with_names(mut self, names: impl IntoIterator<Item = String>) -> Cypher {
+        self.procedures.call_database(names::Names::new(names));
+        Cypher {
+            procedures: self.procedures,
+            statements: Mutex::default(),
+        }
+    }
+
+    /// Fails unless `USE` would take this name, for a statement that writes or for one that does not.
+    pub fn check_name(&self, name: &str, writes: bool) -> Result<()> {
+        self.procedures.database.check(name, writes)
     }
 
     /// The names of the procedures that a statement can call.

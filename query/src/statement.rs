@@ -6,7 +6,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 
 use quipu_engine::{Graph, Transaction};
 
-use crate::bind::{Bound, bind};
+use crate::bind::{Bound, Mention, bind};
 use crate::counts::Counts;
 use crate::error::{Error, ErrorKind, Result, Warning};
 use crate::exec::{Batch, Context, Halt, Run, Writer, settled};
@@ -39,6 +39,17 @@ impl Statement {
         let (bound, command) = match parsed.body {
             Body::Query(query) => (bind(text, &query, procedures)?, None),
             Body::Command(command) => (Bound::default(), Some(command)),
+            Body::Idle(warning) => {
+                let mentions =
+                    Vec::from_iter(warning.map(|(text, span)| Mention::Note(text, span)));
+                (
+                    Bound {
+                        mentions,
+                        ..Bound::default()
+                    },
+                    None,
+                )
+            }
         };
         let columns = match parsed.mode {
             Mode::Run => bound
@@ -51,6 +62,10 @@ impl Statement {
         };
         let writes = parsed.mode != Mode::Explain
             && (command.is_some() || bound.steps.iter().any(Step::writes));
+        if let Some(name) = &parsed.database {
+            let checked = procedures.database.check(&name.text, writes);
+            checked.map_err(|error| error.at(name.span))?;
+        }
         Ok(Statement {
             text: text.to_owned(),
             mode: parsed.mode,
@@ -83,6 +98,16 @@ impl Statement {
     /// Whether it needs a transaction.
     pub fn writes(&self) -> bool {
         self.writes
+    }
+
+    /// Whether it has `CALL { … } IN TRANSACTIONS`, and so runs as [`Batches`](crate::Batches).
+    pub fn commits_in_batches(&self) -> bool {
+        self.writes
+            && self
+                .bound
+                .steps
+                .iter()
+                .any(|step| step.batching().is_some())
     }
 
     /// The labels, types and keys that it names and the graph lacks, and the relationships that it
@@ -133,23 +158,29 @@ impl Statement {
                 .map(|()| Counts::default());
         }
         self.located(|| {
+            if let Some(batching) = self.bound.steps.iter().find_map(Step::batching) {
+                let message =
+                    "IN TRANSACTIONS commits on its own, so it cannot run inside a transaction";
+                return Err(Error::new(ErrorKind::Semantic, message).at(batching.span));
+            }
             let (plan, run) = self.start(transaction, options)?;
             let mut writer = Writer::new(transaction, &run);
             self.command
                 .iter()
                 .try_for_each(|command| writer.command(command))?;
-            let (rows, rest) = writer.run_writes(&plan.steps, &Batch::new(1))?;
+            let (rows, rest) =
+                writer.run_writes(&plan.steps, vec![Batch::new(1)], &Batch::new(1))?;
             let counts = writer.finish()?;
             self.deliver(&writer.context(), &plan, rest, rows.batches, &mut on_row)?;
             Ok(counts)
         })
     }
 
-    fn located<T>(&self, run: impl FnOnce() -> Result<T>) -> Result<T> {
+    pub(crate) fn located<T>(&self, run: impl FnOnce() -> Result<T>) -> Result<T> {
         run().map_err(|error| error.locate(&self.text))
     }
 
-    fn start(&self, graph: &Graph, options: &Options) -> Result<(Arc<Plan>, Run)> {
+    pub(crate) fn start(&self, graph: &Graph, options: &Options) -> Result<(Arc<Plan>, Run)> {
         let mut parameters = Vec::new();
         for parameter in self
             .bound
@@ -191,7 +222,7 @@ impl Statement {
     }
 
     /// Runs the last of a plan's steps, which only read, and hands over the result.
-    fn deliver(
+    pub(crate) fn deliver(
         &self,
         context: &Context<'_>,
         plan: &Plan,

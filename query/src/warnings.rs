@@ -72,6 +72,7 @@ pub fn warnings(bound: &Bound, writes: bool, text: &str, graph: &Graph) -> Vec<W
             Mention::Hop(drawn) if fixed => (misdrawn(graph, drawn), drawn.span),
             Mention::Compared { key, with, span } => (incomparable(graph, key, *with), *span),
             Mention::TypeText(name) if fixed => (never_returned(catalog, &name.text), name.span),
+            Mention::Note(message, span) => (Some((*message).to_owned()), *span),
             _ => continue,
         };
         if let Some(message) =

@@ -11,11 +11,12 @@ mod update;
 
 use smol_str::SmolStr;
 
+use self::call::refuse_inner_batches;
 pub use self::pattern::{Drawn, Mention};
 use crate::error::{Error, Result, Span, suggestion};
 use crate::ir::{Aggregate, Apply, Expr, Op, Slot, Step, Type};
 use crate::procedures::Procedures;
-use crate::syntax::ast::{Clause, ClauseKind, Imports, Name, Query};
+use crate::syntax::ast::{Clause, ClauseKind, Name, Query};
 use crate::syntax::with_stack;
 
 /// A query that is ready to be planned.
@@ -42,6 +43,8 @@ struct Variable {
 #[derive(Clone, Copy, PartialEq)]
 enum Place {
     Statement,
+    /// What follows `SHOW`.
+    Show,
     Call,
     Expression,
 }
@@ -83,8 +86,20 @@ pub fn bind(text: &str, query: &Query, procedures: &Procedures) -> Result<Bound>
             binder.call(call, true, &mut steps)?;
             (steps, std::mem::take(&mut binder.scope))
         }
+        [only]
+            if let [
+                Clause {
+                    kind: ClauseKind::Show(call),
+                    ..
+                },
+                rest @ ..,
+            ] = only.as_slice() =>
+        {
+            binder.show(call, rest)?
+        }
         _ => binder.query(query, Place::Statement)?,
     };
+    refuse_inner_batches(&steps)?;
     let columns = columns
         .into_iter()
         .map(|column| (column.name, column.slot))
@@ -197,6 +212,7 @@ impl<'a> Binder<'a> {
             imports: Vec::new(),
             branches: Vec::new(),
             outputs: Vec::new(),
+            batching: None,
         };
         let mut columns: Vec<Variable> = Vec::new();
         for clauses in &query.branches {
@@ -261,6 +277,10 @@ impl<'a> Binder<'a> {
                 (ClauseKind::Return(_), None) => {
                     return Ok((steps, std::mem::take(&mut self.scope)));
                 }
+                (ClauseKind::Finish, Some(next)) => {
+                    return Err(Error::syntax("nothing can follow FINISH", next.span));
+                }
+                (ClauseKind::Finish, None) => {}
                 (ClauseKind::Return(_), Some(next)) => {
                     return Err(Error::syntax(
                         "nothing can follow RETURN; use WITH to go on",
@@ -268,7 +288,7 @@ impl<'a> Binder<'a> {
                     ));
                 }
                 (_, None)
-                    if place != Place::Expression
+                    if matches!(place, Place::Statement | Place::Call)
                         && !steps.last().is_some_and(|last| ends_query(last, clause)) =>
                 {
                     return Err(Error::syntax(
@@ -315,10 +335,23 @@ impl<'a> Binder<'a> {
             }
             ClauseKind::With(projection) => return self.projection(projection, clause, steps),
             ClauseKind::Return(projection) => return self.projection(projection, clause, steps),
-            ClauseKind::Call(call) => return self.call(call, false, steps),
-            ClauseKind::Subquery { imports, query } => {
-                self.call_subquery(imports.as_ref(), query, clause.span)?
+            ClauseKind::Call(call) | ClauseKind::Show(call) => {
+                return self.call(call, false, steps);
             }
+            ClauseKind::Subquery {
+                imports,
+                query,
+                batching,
+            } => {
+                let mut apply = self.call_subquery(imports.as_ref(), query, clause.span)?;
+                apply.batching = batching
+                    .as_ref()
+                    .map(|one| self.batching(one))
+                    .transpose()?;
+                Op::Apply(apply)
+            }
+            ClauseKind::Optional(call) => return self.optional_call(call, steps),
+            ClauseKind::Finish => return Ok(()),
             ClauseKind::Create(patterns) => return self.create(patterns, steps),
             ClauseKind::Merge {
                 pattern,
@@ -336,56 +369,16 @@ impl<'a> Binder<'a> {
         steps.push(op.into());
         Ok(())
     }
-
-    fn call_subquery(
-        &mut self,
-        imports: Option<&Imports>,
-        query: &'a Query,
-        span: Span,
-    ) -> Result<Op> {
-        let visible = self.visible();
-        let outer = match imports {
-            None => Vec::new(),
-            Some(Imports::All) => visible.clone(),
-            Some(Imports::Named(names)) => names
-                .iter()
-                .map(|name| self.resolve(&name.text, name.span))
-                .collect::<Result<_>>()?,
-        };
-        let ((mut steps, columns), imports) = self.enclosed(outer, |binder| {
-            binder.union(query, |binder, clauses| {
-                // Without a list of imports, a leading WITH brings variables in.
-                if imports.is_none() && matches!(clauses[0].kind, ClauseKind::With(_)) {
-                    binder.scope = visible.clone();
-                }
-                binder.branch(clauses, Place::Call)
-            })
-        })?;
-        let mut outputs = Vec::new();
-        for column in columns {
-            let slot = self.declare(
-                &Name {
-                    text: column.name,
-                    span,
-                },
-                column.kind,
-            )?;
-            steps.push(Op::Project(slot, Expr::slot(column.slot)).into());
-            outputs.push(slot);
-        }
-        Ok(Op::Apply(Apply {
-            imports,
-            branches: vec![steps],
-            outputs,
-        }))
-    }
 }
 
 /// Whether a query may end with this clause, whose last step is given, though it returns nothing.
 fn ends_query(last: &Step, clause: &Clause) -> bool {
     match clause.kind {
         ClauseKind::Match { .. } | ClauseKind::Unwind { .. } | ClauseKind::With(_) => false,
-        ClauseKind::Call(_) => matches!(&last.op, Op::Call(call) if call.yields.is_empty()),
+        ClauseKind::Optional(ref call) => ends_query(last, call),
+        ClauseKind::Call(_) | ClauseKind::Show(_) => {
+            matches!(&last.op, Op::Call(call) if call.yields.is_empty())
+        }
         ClauseKind::Subquery { .. } => {
             matches!(&last.op, Op::Apply(apply) if apply.outputs.is_empty())
         }

@@ -26,6 +26,8 @@ pub enum Mention {
     /// A string that `type()` is compared with.
     TypeText(Name),
     Hop(Drawn),
+    /// A warning that holds in any graph.
+    Note(&'static str, Span),
     /// A node variable and its labels, which hold wherever a pattern uses it again.
     Labelled(Slot, Vec<SmolStr>),
 }

@@ -262,6 +262,7 @@ impl<'a> Binder<'a> {
             imports,
             branches: vec![steps],
             outputs: Vec::new(),
+            batching: None,
         }))
     }
 }

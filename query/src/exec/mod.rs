@@ -8,6 +8,7 @@ mod adjacency;
 mod aggregate;
 mod arrivals;
 mod batch;
+mod carried;
 mod classes;
 mod column;
 mod comprehension;
@@ -31,6 +32,7 @@ mod traverse;
 mod write;
 
 pub use batch::Batch;
+pub use carried::{Carried, Gone};
 pub use column::Column;
 pub use context::{Context, Run};
 pub use pipeline::row_count;

@@ -69,10 +69,11 @@ impl<'w> Writer<'w> {
     pub fn run_writes<'s>(
         &mut self,
         mut steps: &'s [Step],
+        input: Vec<Batch>,
         seed: &Batch,
     ) -> Result<(Table<'w>, &'s [Step])> {
         let mut rows = self.run.memory.table();
-        rows.push(seed.clone())?;
+        input.into_iter().try_for_each(|batch| rows.push(batch))?;
         while let Some(at) = steps.iter().position(Step::writes) {
             let found = self.context().collect(
                 &steps[..at],
@@ -87,6 +88,16 @@ impl<'w> Writer<'w> {
             steps = &steps[at + 1..];
         }
         Ok((rows, steps))
+    }
+
+    /// Runs some of a statement's own steps to their end.
+    pub fn run_all(&mut self, steps: &[Step], input: Vec<Batch>) -> Result<Vec<Batch>> {
+        let (rows, rest) = self.run_writes(steps, input, &Batch::new(1))?;
+        let table = self.run.memory.table();
+        Ok(self
+            .context()
+            .collect(rest, rows.batches, None, table)?
+            .batches)
     }
 
     fn write(&mut self, step: &Step, batches: Vec<Batch>, results: &mut Table<'w>) -> Result<()> {
@@ -136,7 +147,7 @@ impl<'w> Writer<'w> {
     ) -> Result<()> {
         let seed = batch.row(row);
         for branch in &apply.branches {
-            let (rows, rest) = self.run_writes(branch, &seed)?;
+            let (rows, rest) = self.run_writes(branch, vec![seed.clone()], &seed)?;
             if !apply.outputs.is_empty() {
                 let found = self.context().collect(
                     rest,
@@ -354,7 +365,7 @@ impl<'w> Writer<'w> {
 
     pub fn command(&mut self, command: &Command) -> Result<()> {
         let noun = |unique| if unique { "constraint" } else { "index" };
-        let refuse = |message: String, span| Err(Error::new(ErrorKind::Semantic, message).at(span));
+        let refuse = |kind, message: String, span| Err(Error::new(kind, message).at(span));
         match command {
             Command::CreateIndex {
                 name,
@@ -380,6 +391,7 @@ impl<'w> Writer<'w> {
                     .map_err(|error| Error::from(error).at(label.span))?;
                 if !added && !if_absent {
                     return refuse(
+                        ErrorKind::AlreadyExists,
                         format!(
                             "`{name}`, or the same {} under another name, exists already; add IF NOT EXISTS",
                             noun(*unique)
@@ -406,6 +418,7 @@ impl<'w> Writer<'w> {
                     .any(|index| index.name == name.text && index.unique == *unique);
                 if !known && !if_present {
                     return refuse(
+                        ErrorKind::Semantic,
                         format!("there is no {} named `{}`", noun(*unique), name.text),
                         name.span,
                     );

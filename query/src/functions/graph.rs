@@ -8,7 +8,7 @@ use crate::error::Result;
 use crate::exec::Context;
 use crate::ir::Type;
 use crate::procedures::score_link;
-use crate::value::Datum;
+use crate::value::{Datum, StandIn};
 
 const NODE: &[Type] = &[Type::NODE];
 const EDGE: &[Type] = &[Type::EDGE];
@@ -43,6 +43,9 @@ pub static FUNCTIONS: &[Function] = &[
         |context, args| id(context, &args[0]).map(|(kind, id)| format!("{kind}{id}").into()),
     ),
     function("labels", NODE, Type::TEXT.list(), |context, args| {
+        if let Some(StandIn::Node { labels, .. }) = StandIn::of(&args[0]) {
+            return Ok(labels);
+        }
         context.check_exists(&args[0])?;
         let labels = context.graph.labels(args[0].node()?)?;
         Ok(Datum::list(labels.into_iter().map(|label| {
@@ -50,6 +53,9 @@ pub static FUNCTIONS: &[Function] = &[
         })))
     }),
     function("type", EDGE, Type::TEXT, |context, args| {
+        if let Some(StandIn::Relationship { type_name, .. }) = StandIn::of(&args[0]) {
+            return Ok(Datum::Text(type_name));
+        }
         Ok(context
             .graph
             .type_of(args[0].edge()?)
@@ -57,10 +63,10 @@ pub static FUNCTIONS: &[Function] = &[
             .into())
     }),
     function("startNode", EDGE, Type::NODE, |context, args| {
-        Ok(Datum::Node(context.graph.edge(args[0].edge()?)?.source))
+        ends(context, &args[0]).map(|[start, _]| start)
     }),
     function("endNode", EDGE, Type::NODE, |context, args| {
-        Ok(Datum::Node(context.graph.edge(args[0].edge()?)?.target))
+        ends(context, &args[0]).map(|[_, end]| end)
     }),
     function("properties", OWNER, Type::MAP, |context, args| {
         Ok(Datum::map(context.properties(&args[0])?))
@@ -100,12 +106,24 @@ pub static FUNCTIONS: &[Function] = &[
     ),
 ];
 
+fn ends(context: &Context<'_>, relationship: &Datum) -> Result<[Datum; 2]> {
+    if let Some(StandIn::Relationship { ends, .. }) = StandIn::of(relationship) {
+        return Ok(ends);
+    }
+    let edge = context.graph.edge(relationship.edge()?)?;
+    Ok([edge.source, edge.target].map(Datum::Node))
+}
+
 /// A stable id, and the letter that goes before it in an element id.
 fn id(context: &Context<'_>, element: &Datum) -> Result<(char, u64)> {
     match *element {
         Datum::Node(node) => Ok(('n', context.graph.node_id(node)?.0)),
         Datum::Edge(edge) => Ok(('r', context.graph.edge_id(edge)?.0)),
-        _ => Err(element.is_not("a node or relationship")),
+        _ => match StandIn::of(element) {
+            Some(StandIn::Node { id, .. }) => Ok(('n', id)),
+            Some(StandIn::Relationship { id, .. }) => Ok(('r', id)),
+            None => Err(element.is_not("a node or relationship")),
+        },
     }
 }
 

@@ -9,7 +9,7 @@ use smol_str::SmolStr;
 use super::{Expr, Operator, Slot};
 use crate::error::Span;
 use crate::procedures::Procedure;
-use crate::syntax::ast::{Arrow, Length, Name, Shortest};
+use crate::syntax::ast::{Arrow, Length, Name, OnError, Shortest};
 
 #[derive(Clone, Debug)]
 pub struct Step {
@@ -191,6 +191,22 @@ pub struct Apply {
     pub branches: Vec<Vec<Step>>,
     /// What the branches return. If nothing, each row passes once.
     pub outputs: Vec<Slot>,
+    pub batching: Option<Box<Batching>>,
+}
+
+/// Commits a subquery's writes after every so many rows.
+#[derive(Clone, Debug)]
+pub struct Batching {
+    /// It reads no slot.
+    pub rows: Expr,
+    pub on_error: OnError,
+    /// Where each row is told what became of its batch.
+    pub status: Option<Slot>,
+    pub span: Span,
+}
+
+impl Batching {
+    pub const USUAL_ROWS: i64 = 1000;
 }
 
 #[derive(Clone, Debug)]
@@ -407,8 +423,17 @@ impl Step {
     pub fn writes(&self) -> bool {
         match &self.op {
             Op::Create(_) | Op::Merge(_) | Op::Set(_) | Op::Delete { .. } => true,
-            Op::Apply(apply) => apply.branches.iter().flatten().any(Step::writes),
+            Op::Apply(apply) => {
+                apply.batching.is_some() || apply.branches.iter().flatten().any(Step::writes)
+            }
             _ => false,
+        }
+    }
+
+    pub fn batching(&self) -> Option<&Batching> {
+        match &self.op {
+            Op::Apply(apply) => apply.batching.as_deref(),
+            _ => None,
         }
     }
 

@@ -101,7 +101,10 @@ fn made_by(op: &Op) -> Vec<Slot> {
             .flat_map(|step| made_by(&step.op))
             .chain([*origin])
             .collect(),
-        Op::Apply(apply) => apply.outputs.clone(),
+        Op::Apply(apply) => {
+            let status = apply.batching.iter().filter_map(|one| one.status);
+            apply.outputs.iter().copied().chain(status).collect()
+        }
         Op::Call(call) => call.yields.iter().map(|output| output.1).collect(),
         Op::Create(elements) => elements.iter().map(|element| element.slot).collect(),
         Op::Merge(merge) => merge.create.iter().map(|element| element.slot).collect(),

@@ -9,49 +9,150 @@ use crate::error::Result;
 use crate::exec::Column;
 use crate::functions::function_names;
 use crate::ir::Type;
+use crate::names::{self, Names};
 use crate::value::Datum;
 
+/// The version of Neo4j whose clients and scripts are catered for. Some ask before they go on.
+const NEO4J_VERSION: &str = "5.13.0";
+
 /// A procedure with no arguments, whose rows are sorted by their first value.
-fn table<const N: usize>(
+pub(super) fn table<const N: usize>(
     name: &str,
     outputs: [&str; N],
     rows: impl Fn(&Graph) -> Result<Vec<[Datum; N]>> + Send + Sync + 'static,
 ) -> Procedure {
-    Procedure::native(
-        name,
-        &[],
-        &outputs.map(|output| (output, Type::ANY)),
-        move |call| {
-            let mut rows = rows(call.context.graph)?;
-            rows.sort_by(|a, b| crate::value::order(&a[0], &b[0]));
-            Ok((0..N)
-                .map(|output| {
-                    rows.iter()
-                        .map(|row| row[output].clone())
-                        .collect::<Column>()
-                })
-                .collect())
-        },
-    )
+    narrowed_table(name, &[], outputs, move |graph, _| rows(graph))
+}
+
+/// The same with one `input` or none: a word that narrows the rows, and can be left out.
+fn narrowed_table<const N: usize>(
+    name: &str,
+    input: &[(&str, Type)],
+    outputs: [&str; N],
+    rows: impl Fn(&Graph, Option<&str>) -> Result<Vec<[Datum; N]>> + Send + Sync + 'static,
+) -> Procedure {
+    let outputs = outputs.map(|output| (output, Type::ANY));
+    let procedure = Procedure::native(name, input, &outputs, move |call| {
+        let word = call.arguments.first().map(Datum::text).transpose()?;
+        let mut rows = rows(call.context.graph, word)?;
+        rows.sort_by(|a, b| crate::value::order(&a[0], &b[0]));
+        let column = |output: usize| {
+            rows.iter()
+                .map(|row| row[output].clone())
+                .collect::<Column>()
+        };
+        Ok((0..N).map(column).collect())
+    });
+    Procedure {
+        required: 0,
+        ..procedure
+    }
 }
 
 fn texts<'a>(names: impl IntoIterator<Item = &'a String>) -> Datum {
     Datum::list(names.into_iter().map(|name| name.as_str().into()))
 }
 
-const INDEX_OUTPUTS: [&str; 5] = ["name", "type", "entityType", "labelsOrTypes", "properties"];
-
-fn index_row(index: &IndexDef, kind: &str) -> [Datum; 5] {
-    [
-        index.name.as_str().into(),
-        kind.into(),
-        "NODE".into(),
-        texts([&index.label]),
-        texts(&index.keys),
-    ]
+/// The statement that would make an index or constraint again.
+pub(super) fn create_statement(index: &IndexDef) -> String {
+    let quoted = |name: &String| format!("`{}`", name.replace('`', "``"));
+    let keys: Vec<_> = index
+        .keys
+        .iter()
+        .map(|key| format!("n.{}", quoted(key)))
+        .collect();
+    let (name, label, keys) = (quoted(&index.name), quoted(&index.label), keys.join(", "));
+    match index.unique {
+        true => format!("CREATE CONSTRAINT {name} FOR (n:{label}) REQUIRE ({keys}) IS UNIQUE"),
+        false => format!("CREATE INDEX {name} FOR (n:{label}) ON ({keys})"),
+    }
 }
 
-pub(super) fn procedures() -> [Procedure; 10] {
+/// Lists the indexes, or only the constraints among them, with Neo4j's columns.
+fn index_table(only_constraints: bool) -> Procedure {
+    let (name, kind, partner) = match only_constraints {
+        true => ("db.constraints", "UNIQUENESS", "ownedIndex"),
+        false => ("db.indexes", "RANGE", "owningConstraint"),
+    };
+    let outputs = [
+        "name",
+        "type",
+        "entityType",
+        "labelsOrTypes",
+        "properties",
+        "state",
+        "populationPercent",
+        partner,
+        "createStatement",
+    ];
+    narrowed_table(
+        name,
+        &[("type", Type::TEXT)],
+        outputs,
+        move |graph, asked| {
+            let is_asked = asked.is_none_or(|asked| kind.starts_with(asked));
+            let indexes = graph.catalog().indexes().iter();
+            let listed = indexes.filter(|index| is_asked && (index.unique || !only_constraints));
+            let row = |index: &IndexDef| {
+                [
+                    index.name.as_str().into(),
+                    kind.into(),
+                    "NODE".into(),
+                    texts([&index.label]),
+                    texts(&index.keys),
+                    "ONLINE".into(),
+                    100.0.into(),
+                    index.unique.then_some(index.name.as_str()).into(),
+                    create_statement(index).into(),
+                ]
+            };
+            Ok(listed.map(row).collect())
+        },
+    )
+}
+
+fn database_table(names: Names) -> Procedure {
+    let outputs = [
+        "name",
+        "type",
+        "aliases",
+        "requestedStatus",
+        "currentStatus",
+        "default",
+        "home",
+    ];
+    narrowed_table(
+        "dbms.databases",
+        &[("name", Type::TEXT)],
+        outputs,
+        move |_, asked| {
+            let [name, kind, online] = [names::USUAL, "standard", "online"].map(Datum::from);
+            let row = [
+                name,
+                kind,
+                texts(&names.aliases),
+                online.clone(),
+                online,
+                true.into(),
+                true.into(),
+            ];
+            Ok(Vec::from_iter(
+                asked.is_none_or(|asked| names.has(asked)).then_some(row),
+            ))
+        },
+    )
+}
+
+/// An index is ready when its statement returns, so there is nothing to wait for.
+fn waiting(name: &str, inputs: &[(&str, Type)]) -> Procedure {
+    let procedure = Procedure::native(name, inputs, &[], |_| Ok(Vec::new()));
+    Procedure {
+        required: inputs.len() - 1,
+        ..procedure
+    }
+}
+
+pub(super) fn procedures(names: Names) -> [Procedure; 12] {
     [
         table("db.labels", ["label"], |graph| {
             let mut rows = Vec::new();
@@ -79,22 +180,9 @@ pub(super) fn procedures() -> [Procedure; 10] {
                 .map(|key| [graph.catalog().key_name(key).into()])
                 .collect())
         }),
-        table("db.indexes", INDEX_OUTPUTS, |graph| {
-            Ok(graph
-                .catalog()
-                .indexes()
-                .iter()
-                .map(|index| index_row(index, "HASH"))
-                .collect())
-        }),
-        table("db.constraints", INDEX_OUTPUTS, |graph| {
-            let unique = graph
-                .catalog()
-                .indexes()
-                .iter()
-                .filter(|index| index.unique);
-            Ok(unique.map(|index| index_row(index, "UNIQUENESS")).collect())
-        }),
+        index_table(false),
+        index_table(true),
+        database_table(names),
         table(
             "db.ontology",
             ["type", "from", "to", "inverses", "synonyms", "symmetric"],
@@ -122,16 +210,24 @@ pub(super) fn procedures() -> [Procedure; 10] {
             },
         ),
         table("db.ping", ["success"], |_| Ok(vec![[true.into()]])),
-        // An index is ready when its statement returns.
-        Procedure {
-            required: 0,
-            ..Procedure::native("db.awaitIndexes", &[("seconds", Type::INT)], &[], |_| {
-                Ok(Vec::new())
-            })
-        },
+        waiting(
+            "db.awaitIndex",
+            &[("name", Type::TEXT), ("seconds", Type::INT)],
+        ),
+        waiting("db.awaitIndexes", &[("seconds", Type::INT)]),
         table("dbms.components", ["name", "versions", "edition"], |_| {
-            let versions = Datum::list([env!("CARGO_PKG_VERSION").into()]);
-            Ok(vec![["Quipu".into(), versions, "community".into()]])
+            let components = [
+                ("Neo4j Kernel", NEO4J_VERSION),
+                ("Quipu", env!("CARGO_PKG_VERSION")),
+            ];
+            let row = |(name, version): (&str, &str)| {
+                [
+                    name.into(),
+                    Datum::list([version.into()]),
+                    "community".into(),
+                ]
+            };
+            Ok(components.map(row).into())
         }),
         table("dbms.functions", ["name"], |_| {
             Ok(function_names().map(|name| [name.into()]).collect())

@@ -5,6 +5,7 @@ mod algorithms;
 mod config;
 mod describe;
 mod overlaps;
+mod schema;
 
 use std::fmt;
 use std::sync::Arc;
@@ -15,6 +16,7 @@ use smol_str::SmolStr;
 use crate::error::{Error, ErrorKind, Result};
 use crate::exec::{Column, Context};
 use crate::ir::Type;
+use crate::names::Names;
 use crate::value::{Datum, Value, to_value};
 
 /// Something that a query can `CALL`. Add one with [`Cypher::with_procedure`](crate::Cypher::with_procedure).
@@ -138,6 +140,7 @@ impl fmt::Debug for Procedure {
 /// The procedures that queries can name. They are set up when the first query calls one.
 #[derive(Default)]
 pub struct Procedures {
+    pub database: Names,
     added: Vec<Arc<Procedure>>,
     built_in: std::sync::OnceLock<Vec<Arc<Procedure>>>,
 }
@@ -148,11 +151,17 @@ impl Procedures {
         self.built_in.take();
     }
 
+    pub fn call_database(&mut self, names: Names) {
+        self.database = names;
+        self.built_in.take();
+    }
+
     fn all(&self) -> impl Iterator<Item = &Arc<Procedure>> {
         let built_in = self.built_in.get_or_init(|| {
             let mut all: Vec<_> = algorithms::procedures()
                 .chain([overlaps::procedure()])
-                .chain(describe::procedures())
+                .chain(describe::procedures(self.database.clone()))
+                .chain(schema::procedures())
                 .map(Arc::new)
                 .collect();
             all.push(Arc::new(describe::listing(all.iter().chain(&self.added))));

@@ -14,6 +14,8 @@ pub struct Name {
 #[derive(Debug)]
 pub struct Statement {
     pub mode: Mode,
+    /// The name after `USE`.
+    pub database: Option<Name>,
     pub body: Body,
 }
 
@@ -28,6 +30,8 @@ pub enum Mode {
 pub enum Body {
     Query(Query),
     Command(Command),
+    /// A command that has nothing to do here, with any warning about that.
+    Idle(Option<(&'static str, Span)>),
 }
 
 /// A change to the indexes. A uniqueness constraint is a unique index.
@@ -75,10 +79,16 @@ pub enum ClauseKind {
     With(Projection),
     Return(Projection),
     Call(Call),
+    /// A call that needs neither `YIELD` nor `RETURN`.
+    Show(Call),
     Subquery {
         imports: Option<Imports>,
         query: Query,
+        batching: Option<Batching>,
     },
+    /// `OPTIONAL CALL`, around a call or a subquery.
+    Optional(Box<Clause>),
+    Finish,
     Create(Vec<Pattern>),
     Merge {
         pattern: Pattern,
@@ -96,6 +106,26 @@ pub enum ClauseKind {
         list: Expr,
         body: Vec<Clause>,
     },
+}
+
+/// `IN TRANSACTIONS OF 100 ROWS ON ERROR CONTINUE REPORT STATUS AS s`.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Batching {
+    pub rows: Option<Expr>,
+    pub on_error: OnError,
+    pub status: Option<Name>,
+    pub span: Span,
+}
+
+/// What follows a batch that failed.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum OnError {
+    /// The statement fails.
+    Fail,
+    /// The other batches run.
+    Continue,
+    /// They do not, and the statement goes on.
+    Break,
 }
 
 /// The variables in `CALL (a, b) { … }`.

@@ -4,13 +4,13 @@ use nom::Parser;
 use nom::branch::alt;
 use nom::combinator::{cut, opt};
 use nom::multi::{many0, many1};
-use nom::sequence::{delimited, preceded, separated_pair};
+use nom::sequence::{delimited, preceded, separated_pair, terminated};
 
 use super::ast::{
-    Assignment, Binary, Body, Call, Clause, ClauseKind, Expr, ExprKind, Imports, LabelExpr, Mode,
-    Name, Projection, Query, Statement, Yields,
+    Assignment, Batching, Binary, Body, Call, Clause, ClauseKind, Expr, ExprKind, Imports,
+    LabelExpr, Mode, Name, OnError, Projection, Query, Statement, Yields,
 };
-use super::command::{command, show};
+use super::command::{command, database_creation, show};
 use super::cursor::{
     Cursor, Parsed, after, commas, commas_until, dotted_name, fail, flag, name, the,
 };
@@ -24,11 +24,11 @@ use crate::value::Datum;
 #[rustfmt::skip]
 pub const KEYWORDS: &[&str] = &[
     "ALL", "AND", "AS", "ASC", "ASCENDING", "BY", "CALL", "CASE", "CONSTRAINT", "CONSTRAINTS", "CONTAINS",
-    "CREATE", "DELETE", "DESC", "DESCENDING", "DETACH", "DISTINCT", "DROP", "ELSE", "END", "ENDS",
-    "EXISTS", "EXPLAIN", "FALSE", "FOR", "FOREACH", "IF", "IN", "INDEX", "INDEXES", "IS", "LIMIT", "MATCH",
-    "MERGE", "NOT", "NULL", "OFFSET", "ON", "OPTIONAL", "OR", "ORDER", "PROFILE", "REMOVE", "REQUIRE",
-    "RETURN", "SET", "SHOW", "SKIP", "STARTS", "THEN", "TRUE", "UNION", "UNIQUE", "UNWIND", "WHEN", "WHERE",
-    "WITH", "XOR", "YIELD",
+    "CREATE", "DATABASES", "DELETE", "DESC", "DESCENDING", "DETACH", "DISTINCT", "DROP", "ELSE", "END", "ENDS",
+    "EXISTS", "EXPLAIN", "FALSE", "FINISH", "FOR", "FOREACH", "IF", "IN", "INDEX", "INDEXES", "IS", "LIMIT",
+    "MATCH", "MERGE", "NOT", "NULL", "OFFSET", "ON", "OPTIONAL", "OR", "ORDER", "PROFILE", "REMOVE", "REQUIRE",
+    "RETURN", "SET", "SHOW", "SKIP", "STARTS", "THEN", "TRANSACTIONS", "TRUE", "UNION", "UNIQUE", "UNWIND",
+    "USE", "WHEN", "WHERE", "WITH", "XOR", "YIELD",
 ];
 
 pub fn statement(input: Cursor<'_>) -> Parsed<'_, Statement> {
@@ -36,7 +36,10 @@ pub fn statement(input: Cursor<'_>) -> Parsed<'_, Statement> {
         the("EXPLAIN").map(|_| Mode::Explain),
         the("PROFILE").map(|_| Mode::Profile),
     ));
-    let body = alt((command.map(Body::Command), query.map(Body::Query)));
+    let body = alt((
+        database_creation.map(|database| (Some(database), Body::Idle(None))),
+        alt((command, query.map(Body::Query))).map(|body| (None, body)),
+    ));
     // Neo4j's choice of version and runtime means nothing here.
     let settings = || {
         after(
@@ -47,13 +50,21 @@ pub fn statement(input: Cursor<'_>) -> Parsed<'_, Statement> {
             ),
         )
     };
-    let (input, (_, mode, _, body, closed)) =
-        (settings(), opt(modes), settings(), body, flag(";")).parse(input)?;
+    let (input, (_, mode, _, used, (created, body), closed)) = (
+        settings(),
+        opt(modes),
+        settings(),
+        after("USE", dotted_name),
+        body,
+        flag(";"),
+    )
+        .parse(input)?;
     match input.token(0).kind {
         Kind::End => Ok((
             input,
             Statement {
                 mode: mode.unwrap_or(Mode::Run),
+                database: created.or(used),
                 body,
             },
         )),
@@ -107,33 +118,30 @@ fn clause(start: Cursor<'_>) -> Parsed<'_, Clause> {
     let word = smol_str::StrExt::to_ascii_uppercase_smolstr(start.written(0));
     let (rest, kind) = match word.as_str() {
         "MATCH" => cut(|input| matching(input, false)).parse(input)?,
+        "OPTIONAL" if input.is(0, "CALL") => clause
+            .map(|call| ClauseKind::Optional(Box::new(call)))
+            .parse(input)?,
         "OPTIONAL" => cut(preceded(the("MATCH"), |input| matching(input, true))).parse(input)?,
         "UNWIND" => cut(separated_pair(expression, the("AS"), name))
             .map(|(list, variable)| ClauseKind::Unwind { list, variable })
             .parse(input)?,
         "WITH" => cut((projection, after("WHERE", expression)))
-            .map(|(projection, filter)| {
-                ClauseKind::With(Projection {
-                    filter,
-                    ..projection
-                })
-            })
+            .map(filtered)
             .parse(input)?,
-        "ORDER" | "SKIP" | "OFFSET" | "LIMIT" => cut(|input| {
-            ordering(
-                input,
-                Projection {
-                    star: true,
-                    ..Projection::default()
-                },
-            )
-        })
-        .map(ClauseKind::With)
-        .parse(start)?,
+        "ORDER" | "SKIP" | "OFFSET" | "LIMIT" => {
+            let all = || Projection {
+                star: true,
+                ..Projection::default()
+            };
+            cut((|input| ordering(input, all()), after("WHERE", expression)))
+                .map(filtered)
+                .parse(start)?
+        }
         "RETURN" => cut(projection).map(ClauseKind::Return).parse(input)?,
         "CALL" if input.is_name(0) => cut(call).map(ClauseKind::Call).parse(input)?,
         "CALL" => cut(subquery).parse(input)?,
-        "SHOW" => cut(show).map(ClauseKind::Call).parse(input)?,
+        "SHOW" => cut(show).map(ClauseKind::Show).parse(input)?,
+        "FINISH" => (input, ClauseKind::Finish),
         "CREATE" => commas(pattern).map(ClauseKind::Create).parse(input)?,
         "MERGE" => cut(merge).parse(input)?,
         "SET" => commas(assignment).map(ClauseKind::Set).parse(input)?,
@@ -141,14 +149,14 @@ fn clause(start: Cursor<'_>) -> Parsed<'_, Clause> {
         "DELETE" | "DETACH" => cut((flag("DETACH"), the("DELETE"), commas(expression)))
             .map(|(detach, _, targets)| ClauseKind::Delete { detach, targets })
             .parse(start)?,
+        "NODETACH" => cut(preceded(the("DELETE"), commas(expression)))
+            .map(|targets| ClauseKind::Delete {
+                detach: false,
+                targets,
+            })
+            .parse(input)?,
         "FOREACH" => cut(delimited(the("("), foreach, the(")"))).parse(input)?,
-        "USE" => return unsupported("leave out USE: there is one database", start),
-        "IN" if start.is(1, "TRANSACTIONS") => {
-            return unsupported(
-                "leave out IN TRANSACTIONS: a statement is one transaction",
-                start,
-            );
-        }
+        "USE" => return unsupported("USE comes once, at the start of a statement", start),
         "LOAD" => {
             let message = "LOAD CSV is not supported; load the file with `quipu import`";
             return unsupported(message, start);
@@ -164,14 +172,34 @@ fn clause(start: Cursor<'_>) -> Parsed<'_, Clause> {
     ))
 }
 
+fn filtered((projection, filter): (Projection, Option<Expr>)) -> ClauseKind {
+    ClauseKind::With(Projection {
+        filter,
+        ..projection
+    })
+}
+
 fn matching(input: Cursor<'_>, optional: bool) -> Parsed<'_, ClauseKind> {
-    (commas(pattern), after("WHERE", expression))
-        .map(|(patterns, filter)| ClauseKind::Match {
+    (commas(pattern), many0(hint), after("WHERE", expression))
+        .map(|(patterns, _, filter)| ClauseKind::Match {
             optional,
             patterns,
             filter,
         })
         .parse(input)
+}
+
+/// `USING INDEX n:Label(key)` and its like, which the planner does without.
+fn hint(input: Cursor<'_>) -> Parsed<'_, ()> {
+    let subject = || (name, the(":"), name);
+    let kind = opt(alt((the("RANGE"), the("TEXT"), the("POINT"))));
+    let keys = delimited(the("("), commas(name), the(")"));
+    let forms = alt((
+        (the("SCAN"), subject()).map(drop),
+        (the("JOIN"), the("ON"), commas(name)).map(drop),
+        (kind, the("INDEX"), flag("SEEK"), subject(), keys).map(drop),
+    ));
+    preceded(the("USING"), cut(forms)).parse(input)
 }
 
 fn projection(input: Cursor<'_>) -> Parsed<'_, Projection> {
@@ -220,7 +248,7 @@ fn ordering(input: Cursor<'_>, projection: Projection) -> Parsed<'_, Projection>
     ))
 }
 
-fn unsupported<'a, T>(message: &str, at: Cursor<'a>) -> Parsed<'a, T> {
+pub fn unsupported<'a, T>(message: &str, at: Cursor<'a>) -> Parsed<'a, T> {
     Err(fail(Error::syntax(message, at.token(0).span)))
 }
 
@@ -253,9 +281,44 @@ fn subquery(input: Cursor<'_>) -> Parsed<'_, ClauseKind> {
         "(",
         alt(((the("*"), the(")")).map(|_| Imports::All), named)),
     );
-    (imports, delimited(the("{"), query, the("}")))
-        .map(|(imports, query)| ClauseKind::Subquery { imports, query })
+    (imports, delimited(the("{"), query, the("}")), opt(batching))
+        .map(|(imports, query, batching)| ClauseKind::Subquery {
+            imports,
+            query,
+            batching,
+        })
         .parse(input)
+}
+
+/// `IN TRANSACTIONS` and its options. There is one writer, so `CONCURRENT` changes nothing.
+fn batching(start: Cursor<'_>) -> Parsed<'_, Batching> {
+    let concurrent = alt((the("CONCURRENT"), preceded(expression, the("CONCURRENT"))));
+    let (mut input, _) = (the("IN"), opt(concurrent), cut(the("TRANSACTIONS"))).parse(start)?;
+    let mut batching = Batching {
+        rows: None,
+        on_error: OnError::Fail,
+        status: None,
+        span: input.since(start),
+    };
+    loop {
+        if input.is(0, "OF") {
+            let rows = terminated(expression, alt((the("ROW"), the("ROWS"))));
+            (input, batching.rows) = after("OF", rows).parse(input)?;
+        } else if input.is(0, "ON") {
+            let choices = alt((
+                the("CONTINUE").map(|_| OnError::Continue),
+                the("BREAK").map(|_| OnError::Break),
+                the("FAIL").map(|_| OnError::Fail),
+            ));
+            (input, batching.on_error) =
+                cut(preceded(the("ERROR"), choices)).parse(input.skip(1))?;
+        } else if input.is(0, "REPORT") {
+            let status = preceded((the("STATUS"), the("AS")), name);
+            (input, batching.status) = after("REPORT", status).parse(input)?;
+        } else {
+            return Ok((input, batching));
+        }
+    }
 }
 
 fn merge(input: Cursor<'_>) -> Parsed<'_, ClauseKind> {

@@ -6,7 +6,7 @@ use quipu_engine::{EdgeId, Graph, KeyId, NodeId, Value as Stored, ValueRef};
 use smol_str::SmolStr;
 
 use super::temporal::Moment;
-use super::{Datum, Node, Path, Properties, Relationship, Value};
+use super::{Datum, Node, Path, Properties, Relationship, StandIn, Value};
 use crate::error::{Error, ErrorKind, Result};
 use crate::syntax::MAX_NESTING;
 
@@ -204,10 +204,15 @@ pub fn to_value(value: &Datum, graph: &Graph) -> Result<Value> {
                 .collect::<Result<_>>()?,
         ),
         Datum::Map(map) => {
-            let entries = map
+            let stand_in = StandIn::of(value);
+            let entries = map[usize::from(stand_in.is_some())..]
                 .iter()
                 .map(|(key, value)| Ok((key.to_string(), to_value(value, graph)?)));
-            Value::Map(entries.collect::<Result<_>>()?)
+            let entries = entries.collect::<Result<_>>()?;
+            match stand_in {
+                Some(stand_in) => stand_in.to_value(entries),
+                None => Value::Map(entries),
+            }
         }
         Datum::Int(value) => Value::Int(*value),
         Datum::Float(value) => Value::Float(*value),
@@ -235,7 +240,7 @@ pub fn properties(value: &Datum, graph: &Graph) -> Result<Vec<(SmolStr, Datum)>>
     let stored = match value {
         Datum::Node(node) => graph.node_properties(*node)?,
         Datum::Edge(edge) => graph.edge_properties(*edge)?,
-        Datum::Map(map) => return Ok(map.to_vec()),
+        Datum::Map(map) => return Ok(map[usize::from(StandIn::of(value).is_some())..].to_vec()),
         _ => return Err(value.is_not("a map, node or relationship")),
     };
     Ok(stored

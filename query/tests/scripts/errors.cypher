@@ -163,17 +163,58 @@ MATCH (n) RETURN n.name, count(*) GROUP BY n.name;
 //> Syntax error: expected a clause or the end of the query, found `GROUP`; rows are grouped by the columns that do not aggregate (line 1, column 35)
 //>   MATCH (n) RETURN n.name, count(*) GROUP BY n.name
 //>                                     ^^^^^
-CALL db.schema.visualization();
-//> Procedure error: there is no procedure `db.schema.visualization`; see db.ontology() and db.labels() (line 1, column 6)
-//>   CALL db.schema.visualization()
-//>        ^^^^^^^^^^^^^^^^^^^^^^^
+CALL apoc.meta.data();
+//> Procedure error: there is no procedure `apoc.meta.data`; Quipu has no APOC (line 1, column 6)
+//>   CALL apoc.meta.data()
+//>        ^^^^^^^^^^^^^^
 
-USE neo4j RETURN 1;
-//> Syntax error: leave out USE: there is one database (line 1, column 1)
-//>   USE neo4j RETURN 1
-//>   ^^^
+USE tests RETURN 1;
+//> DatabaseNotFound error: there is no database `tests`: this one answers to `neo4j` (line 1, column 5)
+//>   USE tests RETURN 1
+//>       ^^^^^
 
 CALL { CREATE () } IN TRANSACTIONS OF 10 ROWS;
-//> Syntax error: leave out IN TRANSACTIONS: a statement is one transaction (line 1, column 20)
+//> Semantic error: IN TRANSACTIONS commits on its own, so it cannot run inside a transaction (line 1, column 20)
 //>   CALL { CREATE () } IN TRANSACTIONS OF 10 ROWS
-//>                      ^^
+//>                      ^^^^^^^^^^^^^^^
+
+CALL { CALL { CREATE () } IN TRANSACTIONS };
+//> Syntax error: IN TRANSACTIONS cannot be inside a subquery or a UNION (line 1, column 27)
+//>   CALL { CALL { CREATE () } IN TRANSACTIONS }
+//>                             ^^^^^^^^^^^^^^^
+CALL { CREATE () } IN TRANSACTIONS REPORT STATUS AS s RETURN s;
+//> Syntax error: REPORT STATUS needs ON ERROR CONTINUE or ON ERROR BREAK (line 1, column 53)
+//>   CALL { CREATE () } IN TRANSACTIONS REPORT STATUS AS s RETURN s
+//>                                                       ^
+USE system CREATE ();
+//> DatabaseNotFound error: there is no database `system` to write to: this one answers to `neo4j` (line 1, column 5)
+//>   USE system CREATE ()
+//>       ^^^^^^
+CREATE DATABASE neo4j;
+//> Syntax error: a directory is one database; make another with `quipu init` (line 1, column 1)
+//>   CREATE DATABASE neo4j
+//>   ^^^^^^
+CREATE DATABASE tests IF NOT EXISTS;
+//> DatabaseNotFound error: there is no database `tests`: this one answers to `neo4j` (line 1, column 17)
+//>   CREATE DATABASE tests IF NOT EXISTS
+//>                   ^^^^^
+CREATE CONSTRAINT FOR (n:A) REQUIRE n.key IS NODE KEY;
+//> Syntax error: a constraint ends in IS UNIQUE; as in Neo4j's Community Edition, there are no others (line 1, column 43)
+//>   CREATE CONSTRAINT FOR (n:A) REQUIRE n.key IS NODE KEY
+//>                                             ^^
+CREATE CONSTRAINT FOR ()-[r:T]-() REQUIRE r.key IS UNIQUE;
+//> Syntax error: a constraint covers the nodes of one label, as in FOR (n:Label) (line 1, column 23)
+//>   CREATE CONSTRAINT FOR ()-[r:T]-() REQUIRE r.key IS UNIQUE
+//>                         ^
+CREATE FULLTEXT INDEX words FOR (n:A) ON EACH [n.text];
+//> Syntax error: there are no full-text, vector or point indexes; CONTAINS and =~ search text without one (line 1, column 8)
+//>   CREATE FULLTEXT INDEX words FOR (n:A) ON EACH [n.text]
+//>          ^^^^^^^^
+OPTIONAL CALL { CREATE (n) RETURN n } RETURN n;
+//> Syntax error: OPTIONAL CALL cannot both write and return rows (line 1, column 10)
+//>   OPTIONAL CALL { CREATE (n) RETURN n } RETURN n
+//>            ^^^^
+FINISH RETURN 1;
+//> Syntax error: nothing can follow FINISH (line 1, column 8)
+//>   FINISH RETURN 1
+//>          ^^^^^^

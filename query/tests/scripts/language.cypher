@@ -130,7 +130,7 @@ MATCH (a:Admin) WITH elementId(a) AS element, id(a) AS number MATCH (b), (c) WHE
 CREATE INDEX FOR (p:Person) ON (p.age);
 //> added 1 index
 CREATE INDEX FOR (p:Person) ON (p.age);
-//> Semantic error: `index_Person_age`, or the same index under another name, exists already; add IF NOT EXISTS (line 1, column 21)
+//> AlreadyExists error: `index_Person_age`, or the same index under another name, exists already; add IF NOT EXISTS (line 1, column 21)
 //>   CREATE INDEX FOR (p:Person) ON (p.age)
 //>                       ^^^^^^
 CREATE CONSTRAINT host_name IF NOT EXISTS FOR (h:Host) REQUIRE h.name IS UNIQUE;
@@ -138,9 +138,9 @@ CREATE CONSTRAINT host_name IF NOT EXISTS FOR (h:Host) REQUIRE h.name IS UNIQUE;
 CREATE (:Host {name: 'db-1'});
 //> Constraint error: another Host already has name "db-1"
 SHOW INDEXES;
-//> name | type | entityType | labelsOrTypes | properties
-//> host_name | HASH | NODE | ['Host'] | ['name']
-//> index_Person_age | HASH | NODE | ['Person'] | ['age']
+//> name | type | entityType | labelsOrTypes | properties | state | populationPercent | owningConstraint | createStatement
+//> host_name | RANGE | NODE | ['Host'] | ['name'] | ONLINE | 100.0 | host_name | CREATE CONSTRAINT `host_name` FOR (n:`Host`) REQUIRE (n.`name`) IS UNIQUE
+//> index_Person_age | RANGE | NODE | ['Person'] | ['age'] | ONLINE | 100.0 | null | CREATE INDEX `index_Person_age` FOR (n:`Person`) ON (n.`age`)
 SHOW CONSTRAINTS YIELD name, properties WHERE name STARTS WITH 'host' RETURN properties;
 //> properties
 //> ['name']
