@@ -64,11 +64,26 @@ async function checkTransactions(driver) {
   assert.equal(await count(), before + 2000n);
 }
 
+async function checkScript(driver) {
+  const session = driver.session({ database: "neo4j" });
+  const load = await session.run(
+    "UNWIND $rows AS row CALL (row) { CREATE (:Part {n: row})-[:OF]->(:Whole) } IN TRANSACTIONS OF 2 ROWS",
+    { rows: [1n, 2n, 3n] },
+  );
+  assert.equal(load.summary.counters.updates().relationshipsCreated, 3);
+  const picture = (await session.run("CALL db.schema.visualization()")).records[0];
+  const part = picture.get("nodes").find((node) => node.properties.name === "Part");
+  const of = picture.get("relationships").find((edge) => edge.type === "OF");
+  assert.equal(of.startNodeElementId, part.elementId);
+  await session.close();
+}
+
 for (const scheme of ["bolt", "neo4j"]) {
   const [driver, stranger] = [connect(scheme), connect(scheme, "a guess")];
   assert.match((await driver.getServerInfo()).agent, /Quipu/);
   await assert.rejects(stranger.getServerInfo(), { code: "Neo.ClientError.Security.Unauthorized" });
   await checkValues(driver);
   await checkTransactions(driver);
+  await checkScript(driver);
   await Promise.all([driver.close(), stranger.close()]);
 }

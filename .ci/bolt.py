@@ -15,6 +15,7 @@ import shutil
 import socket
 import statistics
 import subprocess
+import sys
 import tempfile
 import threading
 import time
@@ -151,6 +152,69 @@ def check_errors(driver: Driver) -> None:
         assert "did you mean" in str(summary.gql_status_objects)
 
 
+def check_a_script(driver: Driver) -> None:
+    """What scripts for Neo4j do: make a schema, load, look around, and clear up."""
+    driver.verify_connectivity()
+    assert one(driver, "CALL dbms.components() YIELD versions RETURN versions[0]").startswith("5.")
+    driver.execute_query("CREATE DATABASE neo4j IF NOT EXISTS", database_="system")
+    databases = driver.execute_query("SHOW DATABASES", database_="system").records
+    assert [(row["name"], row["currentStatus"]) for row in databases] == [("neo4j", "online")]
+    for cypher, database in [("CREATE (:Item)", "system"), ("USE tests CREATE (:Item)", "neo4j")]:
+        with raises(exceptions.ClientError, "DatabaseNotFound"):
+            driver.execute_query(cypher, database_=database)
+
+    unique = "CREATE CONSTRAINT item {} FOR (i:Item) REQUIRE i.id IS UNIQUE"
+    for added in (1, 0):
+        summary = driver.execute_query(unique.format("IF NOT EXISTS")).summary
+        assert summary.counters.constraints_added == added
+    with raises(exceptions.ClientError, "EquivalentSchemaRuleAlreadyExists"):
+        driver.execute_query(unique.format(""))
+    driver.execute_query("CREATE INDEX IF NOT EXISTS FOR ()-[r:AFTER]-() ON (r.gap)")
+
+    rows = [{"id": n, "size": n / 2} for n in range(25)]
+    load = """USE plain UNWIND $rows AS row
+        CALL { WITH row MERGE (i:Item {id: row.id}) SET i += row } IN TRANSACTIONS OF 10 ROWS"""
+    with raises(exceptions.ClientError, "inside a transaction"):
+        driver.execute_query(load, rows=rows)
+    with driver.session(database="neo4j") as session:
+        with raises(exceptions.ClientError, "null"):
+            session.run(load, rows=[*rows, {"id": None}]).consume()
+        assert session.run(load, rows=rows).consume().counters.nodes_created == 5
+        session.run("MATCH (a:Item), (b:Item {id: a.id + 1}) MERGE (b)-[:AFTER {gap: 1}]->(a)")
+        bookmarks = session.last_bookmarks()
+
+    with driver.session(bookmarks=bookmarks, default_access_mode=neo4j.READ_ACCESS) as session:
+        item = session.run("MATCH (i:Item {id: 7}) RETURN i").single(strict=True)["i"]
+        by_id = "MATCH (n) WHERE elementId(n) = $id RETURN n.size"
+        assert session.run(by_id, id=item.element_id).value() == [3.5]
+        assert "Item" in session.run("CALL db.labels()").value()
+        picture = session.run("CALL db.schema.visualization()").single(strict=True)
+        (after,) = (edge for edge in picture["relationships"] if edge.type == "AFTER")
+        assert after.start_node["name"] == "Item" and after.end_node.labels == {"Item"}
+        keys = session.run("CALL db.schema.nodeTypeProperties()").data()
+        types = {k["propertyName"]: k["propertyTypes"] for k in keys if k["nodeLabels"] == ["Item"]}
+        assert types == {"id": ["Long"], "size": ["Double"]}
+
+    with driver.session() as session:
+        clear = "MATCH (i:Item) CALL (i) { DETACH DELETE i } IN TRANSACTIONS OF 7 ROWS"
+        counters = session.run(clear).consume().counters
+        assert (counters.nodes_deleted, counters.relationships_deleted) == (25, 24)
+        for constraint in session.run("SHOW CONSTRAINTS").data():
+            session.run(f"DROP CONSTRAINT {constraint['name']}")
+        assert session.run("SHOW INDEXES").data() == []
+
+
+def check_a_killed_client(server: Server) -> None:
+    client = f"""if True:
+        import os, neo4j
+        driver = neo4j.GraphDatabase.driver("bolt://{server.bolt}", auth=("me", {PASSWORD!r}))
+        transaction = driver.session().begin_transaction()
+        os._exit(transaction.run("CREATE (:Orphan)").consume().counters.nodes_created + 40)"""
+    assert subprocess.run([sys.executable, "-c", client], check=False).returncode == 41
+    with connect(server) as driver:
+        assert one(driver, "CREATE (:Orphan) WITH 1 AS one MATCH (n:Orphan) RETURN count(n)") == 1
+
+
 def check_refusals(server: Server) -> None:
     for scheme in ("bolt", "neo4j"):
         with connect(server, scheme, "a guess") as driver, raises(exceptions.AuthError, "password"):
@@ -158,6 +222,8 @@ def check_refusals(server: Server) -> None:
         with connect(server, scheme) as driver:
             with raises(exceptions.Forbidden, "--write"):
                 driver.execute_query("CREATE (:Malware {name: 'x'})")
+            with raises(exceptions.Forbidden, "--write"), driver.session() as session:
+                session.run("CALL { CREATE (:Malware {name: 'x'}) } IN TRANSACTIONS").consume()
             assert one(driver, "MATCH (r:Report) RETURN count(r)") == 6
             assert driver.verify_authentication(("another", PASSWORD))
             assert not driver.verify_authentication(("another", "a guess"))
@@ -287,6 +353,8 @@ def main() -> None:
                 with connect(server, scheme) as driver:
                     for check in (check_values, check_transactions, check_batches, check_errors):
                         check(driver)
+                    check_a_script(driver)
+            check_a_killed_client(server)
             check_javascript(server, folder)
             check_idle_writer(server, plain)
         threats.run("ingest", SAMPLES)

@@ -5,6 +5,7 @@ mod ask;
 mod collect;
 mod curate;
 mod exchange;
+mod help;
 mod model;
 mod output;
 mod query;
@@ -20,31 +21,19 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use anyhow::Result;
-use clap::{CommandFactory, Parser, Subcommand};
-use quipu::Options;
+use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
+use quipu::{Cancel, Options};
 
 use crate::site::Site;
 
 const DEFAULT_DB: &str = "quipu.db";
 
-const EXAMPLES: &str = "\
-Examples:
-  quipu import attack
-  quipu ingest reports/
-  quipu show APT29
-  quipu why APT29 WellMess
-  quipu query 'MATCH (a:ThreatActor)-[:hasAssociatedMalware]->(m) RETURN a.name, m.name'
-  quipu repl
-  quipu serve
-
-Exit status: 0 if all was done, 1 if something failed, 2 for wrong usage.";
-
 /// Turns threat reports into a knowledge graph that answers Cypher
 #[derive(Parser)]
-#[command(name = "quipu", version, after_help = EXAMPLES)]
+#[command(name = "quipu", version)]
 struct Cli {
     /// The database's directory [default: quipu.db]
-    #[arg(long, global = true, env = "QUIPU_DB", value_name = "DIR")]
+    #[arg(long, global = true, env = "QUIPU_DB", value_name = "DIR", value_hint = clap::ValueHint::DirPath)]
     db: Option<PathBuf>,
     #[command(subcommand)]
     command: Command,
@@ -62,10 +51,8 @@ enum Command {
     Ask(ask::Command),
     #[command(flatten)]
     Curate(curate::Command),
-    #[command(flatten)]
-    Serve(serve::Command),
-    #[command(flatten)]
-    Worker(worker::Command),
+    /// Open the graph to your browser, and to Neo4j's drivers
+    Serve(serve::ServeArgs),
     /// Train, evaluate, fetch or time the tagger, or mark reports to train it on
     #[command(subcommand)]
     Model(model::ModelCommand),
@@ -79,11 +66,13 @@ enum Command {
     /// Rewrite the database to give space back
     Compact,
     /// Print a script that completes commands and options in a shell
-    #[command(after_help = "Example:\n  source <(quipu completions bash)")]
     Completions {
         /// The shell
         shell: clap_complete::Shell,
     },
+    /// Parse documents for the program that started this one
+    #[command(hide = true)]
+    Worker,
 }
 
 /// A failure whose causes are on stderr already.
@@ -99,7 +88,9 @@ impl std::fmt::Display for Reported {
 impl std::error::Error for Reported {}
 
 fn main() -> ExitCode {
-    match run(Cli::parse()) {
+    terminal::obey_no_color();
+    let matches = help::with_examples(Cli::command(), "quipu").get_matches();
+    match run(Cli::from_arg_matches(&matches).unwrap_or_else(|error| error.exit())) {
         Ok(()) => ExitCode::SUCCESS,
         Err(error) if terminal::is_closed_pipe(&error) => ExitCode::SUCCESS,
         Err(error) => {
@@ -116,6 +107,7 @@ fn run(Cli { db, command }: Cli) -> Result<()> {
     if !matches!(command, Command::Exchange(_)) {
         allocator::keep_freed_memory();
     }
+    worker::silence_contained_panics();
     let site = Site {
         is_named: db.is_some(),
         path: db.unwrap_or_else(|| DEFAULT_DB.into()),
@@ -127,17 +119,25 @@ fn run(Cli { db, command }: Cli) -> Result<()> {
         Command::Collect(command) => command.run(site),
         Command::Exchange(command) => command.run(site),
         Command::Ask(command) => command.run(site),
-        Command::Curate(command) => command.run(site),
-        Command::Serve(command) => command.run(site),
-        Command::Worker(command) => command.run(site),
+        Command::Curate(command) => command.run(&site, &Cancel::default()),
+        Command::Serve(args) => serve::run(args, site),
         Command::Model(command) => command.run(&site),
         Command::Check => upkeep::check(&site.open()?),
         Command::Backup { dir } => upkeep::backup(&site.open()?, &dir),
-        Command::Completions { shell } => {
-            let mut script = Vec::new();
-            clap_complete::generate(shell, &mut Cli::command(), "quipu", &mut script);
-            Ok(terminal::print(String::from_utf8(script)?.trim_end())?)
-        }
         Command::Compact => Ok(site.open()?.compact()?),
+        Command::Completions { shell } => print_completions(shell),
+        Command::Worker => worker::serve(),
     }
+}
+
+fn print_completions(shell: clap_complete::Shell) -> Result<()> {
+    // The generators would offer hidden commands too.
+    let all = Cli::command();
+    let mut offered = clap::Command::new("quipu")
+        .version(env!("CARGO_PKG_VERSION"))
+        .args(all.get_arguments())
+        .subcommands(all.get_subcommands().filter(|one| !one.is_hide_set()));
+    let mut script = Vec::new();
+    clap_complete::generate(shell, &mut offered, "quipu", &mut script);
+    Ok(terminal::print(String::from_utf8(script)?.trim_end())?)
 }

@@ -28,6 +28,14 @@ pub fn inert(text: &str) -> Cow<'_, str> {
     Cow::Owned(escaped)
 }
 
+/// Lets `NO_COLOR` outrank `CLICOLOR_FORCE` in `console`, as it does in clap and the line editor.
+pub fn obey_no_color() {
+    if std::env::var_os("NO_COLOR").is_some_and(|value| !value.is_empty()) {
+        console::set_colors_enabled(false);
+        console::set_colors_enabled_stderr(false);
+    }
+}
+
 /// Prints a line on stderr. With no one left to read it, there is nothing more to do.
 pub fn note(message: impl Display) {
     let line = format!("{message}\n");

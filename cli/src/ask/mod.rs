@@ -31,35 +31,18 @@ pub enum Command {
 #[derive(Subcommand)]
 pub enum Question {
     /// Print the standard analyses, each with its query, or write them as a web page
-    #[command(
-        after_help = "Examples:\n  quipu report --since 2020 --min-confidence 0.8\n  quipu report --html report.html"
-    )]
     Report(report::ReportArgs),
     /// Print an entity's profile: aliases, facts, timeline and similar entities
-    #[command(
-        after_help = "Examples:\n  quipu show cozy bear\n  quipu show Malware:Carbanak --format json"
-    )]
     Show(show::ShowArgs),
     /// Quote the sentences behind the facts between two names, or those around one name
-    #[command(after_help = "Examples:\n  quipu why APT29 SUNBURST\n  quipu why 'avsvmcloud[.]com'")]
     Why(why::WhyArgs),
     /// Say what is known of names or indicators, and from which reports
-    #[command(
-        after_help = "Examples:\n  quipu lookup 'evil[.]example' CVE-2021-44228\n  quipu lookup --found --format jsonl < seen.txt"
-    )]
     Lookup(values::LookupArgs),
     /// Rank actors by their overlap with what was seen in an incident
-    #[command(
-        after_help = "Example:\n  quipu overlap Mimikatz 'Cobalt Strike' T1566.001 hospitals Germany"
-    )]
     Overlap(values::OverlapArgs),
     /// List the indicators that several sources call malicious
-    #[command(after_help = "Example:\n  quipu blocklist --since 90d --label Domain --plain")]
     Blocklist(values::BlocklistArgs),
     /// Print an actor's likely next targets, malware or techniques, each with its reasons
-    #[command(
-        after_help = "Examples:\n  quipu predict APT29 --kind malware\n  quipu predict --backtest --kind software"
-    )]
     Predict(predict::PredictArgs),
 }
 

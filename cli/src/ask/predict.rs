@@ -1,5 +1,7 @@
 //! The `predict` command, and its backtest.
 
+use std::io;
+
 use anyhow::{Result, bail};
 use clap::Args;
 use quipu::insight::{Entity, Holdout, Kind, Method, MethodScore, Peer, Period, Prediction};
@@ -66,6 +68,10 @@ pub fn run(args: PredictArgs, asker: &Asker) -> Result<()> {
             "The graph suggests no {kind} that are new to {name}."
         ));
     }
+    Ok(print(&predictions, args.kind, format)?)
+}
+
+fn print(predictions: &[Prediction], kind: Kind, format: Format) -> io::Result<()> {
     if format == Format::Table {
         let cells = |one: &Prediction| {
             [
@@ -74,13 +80,8 @@ pub fn run(args: PredictArgs, asker: &Asker) -> Result<()> {
                 reasons(one).into(),
             ]
         };
-        let columns = [args.kind.into(), "score", "because"];
-        return Ok(Printer::print_records(
-            format,
-            columns,
-            &predictions,
-            cells,
-        )?);
+        let columns = [kind.into(), "score", "because"];
+        return Printer::print_records(format, columns, predictions, cells);
     }
     let columns = [
         "label",
@@ -92,29 +93,19 @@ pub fn run(args: PredictArgs, asker: &Asker) -> Result<()> {
         "resembles",
         "actors",
     ];
-    Ok(Printer::print_records(
-        format,
-        columns,
-        &predictions,
-        |one| {
-            [
-                one.entity.label.as_str().into(),
-                one.entity.name.as_str().into(),
-                cell(one.entity.title.as_ref()),
-                one.score.into(),
-                list_cell(&one.shared, format),
-                list_cell(
-                    &one.similar_actors
-                        .iter()
-                        .map(|peer| &peer.name)
-                        .collect::<Vec<_>>(),
-                    format,
-                ),
-                cell(one.resembles.as_ref()),
-                one.actors.into(),
-            ]
-        },
-    )?)
+    Printer::print_records(format, columns, predictions, |one| {
+        let peers: Vec<_> = one.similar_actors.iter().map(|peer| &peer.name).collect();
+        [
+            one.entity.label.as_str().into(),
+            one.entity.name.as_str().into(),
+            cell(one.entity.title.as_ref()),
+            one.score.into(),
+            list_cell(&one.shared, format),
+            list_cell(&peers, format),
+            cell(one.resembles.as_ref()),
+            one.actors.into(),
+        ]
+    })
 }
 
 fn reasons(prediction: &Prediction) -> String {

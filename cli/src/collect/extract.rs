@@ -7,20 +7,14 @@ use std::path::PathBuf;
 use anyhow::Result;
 use clap::Args;
 use quipu::ingest::{Extraction, LazyTagger};
+use quipu::knowledge::ReportEvidence;
 
 use super::Reading;
-use crate::output::write_json;
+use crate::output::{Screen, write_json_line};
 use crate::site::Site;
 use crate::{Reported, terminal};
 
-const EXAMPLES: &str = "\
-Examples:
-  quipu extract report.pdf
-  echo '{\"text\": \"APT29 used SUNBURST.\"}' | quipu extract -
-  quipu extract --db intel.db shard-1/ > shard-1.jsonl    # with that database's catalogue";
-
 #[derive(Args)]
-#[command(after_help = EXAMPLES)]
 pub struct ExtractArgs {
     /// Reports, archives, folders, URLs of pages or feeds, or - for JSON Lines on stdin
     #[arg(required = true, value_name = "PATH|URL")]
@@ -42,33 +36,41 @@ impl ExtractArgs {
         if site.is_named && (site.path.exists() || !is_from_environment) {
             extraction = extraction.catalogue_of(&site.open()?)?;
         }
-        let mut out = BufWriter::with_capacity(64 << 10, io::stdout());
-        let mut printed = Ok(());
-        let mut has_failed = false;
-        extraction.paths(&self.paths, |outcome| {
-            match outcome {
-                Ok((evidence, warnings)) => {
-                    for warning in warnings {
-                        terminal::warning(format_args!("{}: {warning}", evidence.source));
-                    }
-                    printed = write_json(&mut out, &evidence)
-                        .and_then(|()| writeln!(out))
-                        .and_then(|()| out.flush());
-                }
-                Err(failure) => {
-                    terminal::error(failure);
-                    has_failed = true;
-                }
-            }
-            if printed.is_ok() {
-                ControlFlow::Continue(())
-            } else {
-                ControlFlow::Break(())
-            }
-        })?;
-        if has_failed {
-            return Err(Reported.into());
-        }
-        Ok(printed?)
+        print_each(extraction, &self.paths, |out, evidence| {
+            write_json_line(out, evidence)
+        })
     }
+}
+
+/// Prints what each document gives as soon as it is known, and names those that fail.
+pub fn print_each(
+    extraction: Extraction,
+    paths: &[PathBuf],
+    print: impl Fn(&mut BufWriter<Screen>, &ReportEvidence) -> io::Result<()> + Sync,
+) -> Result<()> {
+    let mut out = BufWriter::with_capacity(64 << 10, Screen);
+    let (mut printed, mut has_failed) = (Ok(()), false);
+    extraction.paths(paths, |outcome| {
+        match outcome {
+            Ok((evidence, warnings)) => {
+                for warning in warnings {
+                    terminal::warning(format_args!("{}: {warning}", evidence.source));
+                }
+                printed = print(&mut out, &evidence).and_then(|()| out.flush());
+            }
+            Err(failure) => {
+                terminal::error(failure);
+                has_failed = true;
+            }
+        }
+        if printed.is_ok() {
+            ControlFlow::Continue(())
+        } else {
+            ControlFlow::Break(())
+        }
+    })?;
+    if has_failed {
+        return Err(Reported.into());
+    }
+    Ok(printed?)
 }

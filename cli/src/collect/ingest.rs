@@ -23,14 +23,7 @@ const NAMES_SHOWN: usize = 12;
 const NEXT_QUERY: &str = "MATCH (a:ThreatActor)-[f:hasAssociatedMalware]->(m:Malware) \
     RETURN a.name, m.name, f.reports ORDER BY f.reports DESC LIMIT 10";
 
-const EXAMPLES: &str = "\
-Examples:
-  quipu ingest reports/ archive.zip
-  quipu ingest https://example.com/feed.xml
-  quipu ingest --tlp amber incident.docx";
-
 #[derive(Args)]
-#[command(after_help = EXAMPLES)]
 pub struct IngestArgs {
     /// Reports, archives, folders, URLs of pages or feeds, or - for JSON Lines on stdin
     #[arg(required = true, value_name = "PATH|URL")]

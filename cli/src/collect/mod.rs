@@ -10,9 +10,10 @@ use std::time::Duration;
 use anyhow::Result;
 use clap::{Args, Subcommand};
 use quipu::Database;
-use quipu::ingest::{Ingest, LazyTagger, WebOptions, panic_is_contained};
+use quipu::ingest::{Ingest, LazyTagger, WebOptions};
 use quipu::knowledge::Tlp;
 
+pub use self::extract::print_each;
 use self::progress::Meter;
 use crate::model::ModelArgs;
 use crate::site::Site;
@@ -29,7 +30,6 @@ pub enum Command {
 
 impl Command {
     pub fn run(self, site: Site) -> Result<()> {
-        silence_contained_panics();
         match self {
             Self::Ingest(args) => args.run(site),
             Self::Extract(args) => args.run(site),
@@ -112,14 +112,4 @@ fn positive_time(text: &str) -> Result<Duration, String> {
     Some(time(text)?)
         .filter(|time| !time.is_zero())
         .ok_or_else(|| "it must be more than zero".into())
-}
-
-/// A library that panics on a damaged feed or ledger is reported as that, and nothing more.
-fn silence_contained_panics() {
-    let default = std::panic::take_hook();
-    std::panic::set_hook(Box::new(move |info| {
-        if !panic_is_contained() {
-            default(info);
-        }
-    }));
 }

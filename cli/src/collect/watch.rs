@@ -12,14 +12,7 @@ use super::{Meter, Reading, positive_time};
 use crate::site::Site;
 use crate::{Reported, terminal};
 
-const EXAMPLES: &str = "\
-Examples:
-  quipu watch attack inbox/ https://example.com/feed.xml
-  quipu watch --sources sources.txt --every 15m
-  quipu watch --sources sources.txt --once    # from cron";
-
 #[derive(Args)]
-#[command(after_help = EXAMPLES)]
 pub struct WatchArgs {
     /// URLs of feeds or pages, folders, files, or `attack` for ATT&CK
     #[arg(required_unless_present = "list", value_name = "SOURCE")]

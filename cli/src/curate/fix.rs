@@ -8,18 +8,6 @@ use quipu::{Database, Value};
 use crate::output::{Format, Printer};
 use crate::terminal;
 
-pub const EXAMPLES: &str = "\
-Examples:
-  quipu fix reject APT29 hasAssociatedMalware Emotet
-  quipu fix reject 'Windows Defender'
-  quipu fix merge 'Granite Fox' 'Marble Jackal'
-  quipu fix split 'Cozy Bear'
-  quipu fix relabel Mimikatz Tool
-  quipu fix list
-  quipu fix undo
-
-Write Label:Name for a name that is ambiguous, or not in the graph yet.";
-
 #[derive(Subcommand)]
 pub enum Command {
     /// Say that a name is no entity, or that a fact is false
@@ -125,8 +113,13 @@ fn undo(database: &Database, ids: &[u64]) -> Result<()> {
         let latest = database.corrections()?.pop();
         ids.push(latest.context("there is no correction to undo")?.id);
     }
-    ids.into_iter()
-        .try_for_each(|id| tell("Undone", &database.undo(id)?))
+    // All are undone even if the reader of stdout has gone.
+    let mut told = Ok(());
+    for id in ids {
+        let undone = database.undo(id)?;
+        told = told.and_then(|()| tell("Undone", &undone));
+    }
+    told
 }
 
 fn tell(lead: impl std::fmt::Display, correction: &Correction) -> Result<()> {

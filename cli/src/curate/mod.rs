@@ -19,37 +19,28 @@ const NAMED: usize = 10;
 #[derive(Subcommand)]
 pub enum Command {
     /// Correct the graph for good: reject, merge, split or relabel; list and undo corrections
-    #[command(subcommand, after_help = fix::EXAMPLES)]
+    #[command(subcommand)]
     Fix(fix::Command),
     /// Remove a report or an import, and all that rested on it alone
-    #[command(
-        after_help = "Examples:\n  quipu forget reports/draft.pdf && quipu compact\n  quipu forget 'Third quarter in review'"
-    )]
     Forget {
         /// A path or URL, a report's or an import's name, a file's name, or a SHA-256
         #[arg(required = true, value_name = "REPORT")]
         names: Vec<String>,
     },
     /// Extract again from the stored text, with today's model and catalogue
-    #[command(after_help = "Example:\n  quipu import attack && quipu reindex")]
     Reindex(ModelArgs),
     /// Print the database's ontology, or extend it
-    #[command(after_help = "Examples:\n  quipu ontology\n  quipu ontology extend incidents.toml")]
     Ontology(ontology::OntologyArgs),
 }
 
 impl Command {
-    pub fn run(self, site: Site) -> Result<()> {
-        self.run_until(site, &Cancel::default())
-    }
-
     /// Runs the command. `cancel` stops a reindex; the others take no time to speak of.
-    pub fn run_until(self, site: Site, cancel: &Cancel) -> Result<()> {
+    pub fn run(self, site: &Site, cancel: &Cancel) -> Result<()> {
         match self {
             Self::Fix(command) => command.run(&site.open()?),
             Self::Forget { names } => forget(&site.open()?, &names),
             Self::Reindex(model) => reindex(&site.open()?, &model, cancel),
-            Self::Ontology(args) => args.run(&site),
+            Self::Ontology(args) => args.run(site),
         }
     }
 }

@@ -14,15 +14,7 @@ use crate::query::parse_param;
 use crate::site::Site;
 use crate::terminal::{self, counted};
 
-const EXAMPLES: &str = "\
-Examples:
-  quipu export --to stix bundle.json
-  quipu export --to turtle --per-report rdf/
-  quipu export --to navigator --actor APT29 layer.json
-  quipu export --to graphml uses.graphml --query 'MATCH p = (:ThreatActor)-->(:Malware) RETURN p'";
-
 #[derive(Args)]
-#[command(after_help = EXAMPLES)]
 pub struct ExportArgs {
     /// The format
     #[arg(long, value_enum, value_name = "FORMAT", ignore_case = true)]

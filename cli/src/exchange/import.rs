@@ -17,15 +17,7 @@ use crate::terminal::{self, counted};
 /// With more sources than this, each gets one line.
 const DETAILED_SOURCES: usize = 20;
 
-const EXAMPLES: &str = "\
-Examples:
-  quipu import attack
-  quipu import bundle.json.gz threat-actor.json events/
-  quipu import --tlp amber partner.ttl
-  quipu import nodes.csv edges.csv";
-
 #[derive(Args)]
-#[command(after_help = EXAMPLES)]
 pub struct ImportArgs {
     /// Files or folders, gzipped or not; `-` for stdin; or `attack` to download Enterprise ATT&CK
     #[arg(required = true, value_name = "FILE")]

@@ -1,19 +1,20 @@
 //! `quipu model`: the tagger's life cycle, and the options that choose a tagger.
 
 mod annotate;
+mod bench;
 mod eval;
 mod train;
 
-use std::io::Write;
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::Result;
 use clap::{Args, Subcommand, ValueEnum};
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use quipu::model::{self, Device, Download, Precision, Tagger, TaggerOptions};
 
 use crate::site::Site;
+use crate::terminal;
 
 #[derive(Clone, Copy, ValueEnum)]
 enum DeviceArg {
@@ -91,7 +92,10 @@ pub fn download_bar() -> impl Fn(&Download) + Send + Sync {
     let bar = std::sync::OnceLock::new();
     move |download| {
         let bar = bar.get_or_init(|| {
-            eprintln!("Downloading the encoder {} (once).", download.model);
+            terminal::note(format_args!(
+                "Downloading the encoder {} (once).",
+                download.model
+            ));
             let style =
                 ProgressStyle::with_template("{msg} {wide_bar} {bytes}/{total_bytes} {eta}");
             ProgressBar::no_length()
@@ -114,7 +118,7 @@ pub enum ModelCommand {
     /// Mark the catalogue's names in reports, as sentences to train on
     Annotate(annotate::AnnotateArgs),
     /// Measure a tagger's tokens a second, and print them as JSON
-    Bench(BenchArgs),
+    Bench(bench::BenchArgs),
     /// Download the encoder now, or prepare a folder for a machine with no network
     Fetch {
         /// A model's name on Hugging Face, or its folder [default: Quipu's own]
@@ -140,67 +144,8 @@ impl ModelCommand {
                     ..TaggerOptions::default()
                 };
                 let folder = model::fetch(&options, to.as_deref(), &download_bar())?;
-                Ok(writeln!(std::io::stdout(), "{}", folder.display())?)
+                Ok(terminal::print(folder.display())?)
             }
         }
-    }
-}
-
-/// The options of `quipu model bench`.
-#[derive(Args)]
-pub struct BenchArgs {
-    /// UTF-8 text, one sentence a line
-    file: PathBuf,
-    /// Timed passes over the file; the median counts
-    #[arg(long, default_value = "3", value_name = "N")]
-    repeats: NonZeroUsize,
-    /// Also write each sentence's token ids and logits here, as JSON Lines
-    #[arg(long, value_name = "FILE")]
-    logits: Option<PathBuf>,
-    #[command(flatten)]
-    model: ModelArgs,
-}
-
-impl BenchArgs {
-    fn run(&self) -> Result<()> {
-        let text =
-            std::fs::read_to_string(&self.file).with_context(|| self.file.display().to_string())?;
-        let sentences: Vec<_> = text
-            .lines()
-            .filter(|line| !line.trim().is_empty())
-            .collect();
-        ensure!(
-            !sentences.is_empty(),
-            "{} holds no sentences",
-            self.file.display()
-        );
-        let options = self.model.options();
-        let speed = model::measure_throughput(&options, &sentences, self.repeats, &download_bar())?;
-        if let Some(path) = &self.logits {
-            let answers = self
-                .model
-                .load_tagger()?
-                .at_full_depth()
-                .logits(&sentences)?;
-            let lines = answers
-                .iter()
-                .map(|answer| Ok(serde_json::to_string(answer)? + "\n"));
-            std::fs::write(path, lines.collect::<Result<String>>()?)
-                .with_context(|| path.display().to_string())?;
-        }
-        let mut report = serde_json::json!({
-            "runtime": "quipu",
-            "version": env!("CARGO_PKG_VERSION"),
-            "model": options.model,
-            "mode": "infer",
-        });
-        for (key, value) in serde_json::to_value(speed)?
-            .as_object()
-            .into_iter()
-            .flatten()
-        {
-            report[key] = value.clone();
-        }
-        Ok(writeln!(std::io::stdout(), "{report}")?)
     }
 }

@@ -1,6 +1,5 @@
 //! `quipu model train`.
 
-use std::io::Write;
 use std::ops::ControlFlow;
 use std::path::{Path, PathBuf};
 
@@ -10,6 +9,7 @@ use indicatif::{ProgressBar, ProgressStyle};
 use quipu::model::{self, Epoch, Recipe, TrainEvent, TrainOptions};
 
 use super::{ModelArgs, download_bar};
+use crate::terminal;
 
 const BAR_STEPS: f64 = 10_000.0;
 
@@ -67,7 +67,7 @@ impl TrainArgs {
                     bar.set_message(format!("{loss:.4}"));
                     bar.set_position((done * BAR_STEPS) as u64);
                 }
-                TrainEvent::Epoch(epoch) => bar.suspend(|| eprintln!("{}", describe(epoch))),
+                TrainEvent::Epoch(epoch) => bar.suspend(|| terminal::note(describe(epoch))),
                 _ => {}
             }
             ControlFlow::Continue(())
@@ -87,10 +87,9 @@ impl TrainArgs {
             true => "unscored, for lack of dev sentences".to_owned(),
             false => format!("with dev F1 {:.3}", kept.dev_f1),
         };
-        Ok(writeln!(
-            std::io::stdout(),
+        Ok(terminal::print(format_args!(
             "Kept epoch {number}, {score}. Use it with --model {folder}"
-        )?)
+        ))?)
     }
 }
 

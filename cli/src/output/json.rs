@@ -11,6 +11,12 @@ pub fn write_json(out: &mut impl Write, value: &impl Serialize) -> io::Result<()
     Ok(value.serialize(&mut serde_json::Serializer::with_formatter(out, Inert))?)
 }
 
+/// Writes one line of JSON Lines.
+pub fn write_json_line(out: &mut impl Write, value: &impl Serialize) -> io::Result<()> {
+    write_json(out, value)?;
+    out.write_all(b"\n")
+}
+
 /// Also escapes the active characters that JSON would let through.
 struct Inert;
 

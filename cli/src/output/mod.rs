@@ -13,7 +13,7 @@ use quipu::{Row, Rows, Value};
 use serde::Serialize;
 
 use crate::terminal::inert;
-pub use json::write_json;
+pub use json::{write_json, write_json_line};
 pub use screen::{Screen, paged, screen_size};
 pub use sheet::Sheet;
 use table::Table;
@@ -97,10 +97,7 @@ impl Printer {
                 out.write_all(if is_first { b"\n" } else { b",\n" })?;
                 write_json(out, &row)
             }
-            _ => {
-                write_json(out, &row)?;
-                out.write_all(b"\n")
-            }
+            _ => write_json_line(out, &row),
         }
     }
 
@@ -134,8 +131,7 @@ impl Printer {
 /// Prints a value as one line of JSON.
 pub fn print_json(value: &impl Serialize) -> io::Result<()> {
     let mut line = Vec::new();
-    write_json(&mut line, value)?;
-    line.push(b'\n');
+    write_json_line(&mut line, value)?;
     Screen.write_all(&line)
 }
 

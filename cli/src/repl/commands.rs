@@ -3,15 +3,14 @@
 use std::time::Instant;
 
 use anyhow::{Context, Result, anyhow, bail};
-use clap::{Parser, ValueEnum};
+use clap::{CommandFactory, FromArgMatches, Parser, ValueEnum};
 use quipu::{Snapshot, Value};
 
 use super::{Shell, schema};
 use crate::ask::{Asker, Question};
 use crate::output::Format;
 use crate::query::parse_param;
-use crate::site::Site;
-use crate::{Reported, curate, terminal};
+use crate::{Reported, curate, help, terminal};
 
 const HELP: &str = "\
 Cypher may span lines, and runs at its semicolon:
@@ -105,13 +104,19 @@ impl Shell {
 
     fn shared(&mut self, name: &str, arguments: &str) -> Result<()> {
         let words = shlex::split(arguments).context("a quote is not closed")?;
-        let command = match Shared::try_parse_from([name.to_owned()].into_iter().chain(words)) {
+        let parsed = help::with_examples(Shared::command(), "quipu")
+            .try_get_matches_from([name.to_owned()].into_iter().chain(words))
+            .and_then(|matches| Shared::from_arg_matches(&matches));
+        let command = match parsed {
             Ok(command) => command,
             Err(wrong) if wrong.use_stderr() => {
                 terminal::note(wrong.to_string().trim_end());
                 return Err(Reported.into());
             }
-            Err(help) => return Ok(terminal::print(help.to_string().trim_end())?),
+            Err(help) => {
+                let help = help.to_string().replace("\n  quipu ", "\n  :");
+                return Ok(terminal::print(help.trim_end())?);
+            }
         };
         let only_reads = matches!(
             (name, arguments.split(' ').next()),
@@ -128,14 +133,7 @@ impl Shell {
             Shared::Curate(_) if session.transaction.is_some() && !only_reads => {
                 bail!(":{name} commits on its own, so :commit or :rollback first")
             }
-            Shared::Curate(command) => command.run_until(
-                Site {
-                    path: self.site.path.clone(),
-                    options: self.site.options.clone(),
-                    ..self.site
-                },
-                &session.cancel,
-            )?,
+            Shared::Curate(command) => command.run(&self.site, &session.cancel)?,
         }
         session.note_time(started);
         Ok(())

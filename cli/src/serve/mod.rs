@@ -8,7 +8,7 @@ use std::net::{Ipv4Addr, TcpListener};
 use std::thread;
 
 use anyhow::{Context, Result};
-use clap::{Args, Subcommand};
+use clap::Args;
 
 use self::secret::Secret;
 use crate::site::Site;
@@ -17,20 +17,6 @@ use crate::terminal;
 const USUAL_PORT: u16 = 7474;
 /// A main thread's stack, for the threads that run queries.
 const STACK: usize = 8 << 20;
-
-const EXAMPLES: &str = "\
-Examples:
-  quipu serve
-  QUIPU_PASSWORD=... quipu serve --bolt-port 7687 --write
-
-Bolt takes any user name with the password in QUIPU_PASSWORD, or with a new one that is printed.";
-
-#[derive(Subcommand)]
-pub enum Command {
-    /// Open the graph to your browser, and to Neo4j's drivers
-    #[command(after_help = EXAMPLES)]
-    Serve(ServeArgs),
-}
 
 #[derive(Args)]
 pub struct ServeArgs {
@@ -45,48 +31,49 @@ pub struct ServeArgs {
     write: bool,
 }
 
-impl Command {
-    /// Serves until the process is ended, which rolls back any open transaction.
-    pub fn run(self, mut site: Site) -> Result<()> {
-        let Self::Serve(args) = self;
-        site.options = site.options.write_timeout(bolt::LOCK_ATTEMPT);
-        let database = site.open()?;
-        let path = std::path::absolute(&site.path)?;
-        let web = match args.port {
-            Some(port) => listen(port)?,
-            None => listen(USUAL_PORT).or_else(|_| listen(0))?,
-        };
-        let token = Secret::random()?;
-        let address = web.local_addr()?;
-        let mut notice = format!("Explorer: http://{address}/?token={}", token.reveal());
-
-        if let Some(port) = args.bolt_port {
-            let listener = listen(port)?;
-            let access = if args.write {
-                "read and write"
-            } else {
-                "read-only"
-            };
-            notice += &format!("\nBolt:     bolt://{} ({access})", listener.local_addr()?);
-            let password = match std::env::var_os("QUIPU_PASSWORD") {
-                Some(given) if !given.is_empty() => {
-                    let text = given.into_string().ok();
-                    Secret::new(text.context("QUIPU_PASSWORD is not valid Unicode")?)
-                }
-                _ => {
-                    let password = Secret::random()?;
-                    notice += &format!("\nPassword: {}", password.reveal());
-                    password
-                }
-            };
-            let server = bolt::Server::new(database.clone(), &path, password, args.write);
-            thread::Builder::new().spawn(move || server.serve(listener))?;
-        }
-        terminal::print(notice)?;
-        terminal::note("Ctrl-C stops the server.");
-        let name = path.file_name().unwrap_or_default().to_string_lossy();
-        explorer::serve(web, database, name.into_owned(), token)
+/// Serves until the process is ended, which rolls back any open transaction.
+pub fn run(args: ServeArgs, site: Site) -> Result<()> {
+    let database = site.open()?;
+    let web = match args.port {
+        Some(port) => listen(port)?,
+        None => listen(USUAL_PORT).or_else(|_| listen(0))?,
+    };
+    let token = Secret::random()?;
+    let address = web.local_addr()?;
+    let mut notice = format!("Explorer: http://{address}/?token={}", token.reveal());
+    if let Some(port) = args.bolt_port {
+        notice += &start_bolt(&site, port, args.write)?;
     }
+    terminal::print(notice)?;
+    terminal::note("Ctrl-C stops the server.");
+    let path = std::path::absolute(&site.path)?;
+    let name = path.file_name().unwrap_or_default().to_string_lossy();
+    explorer::serve(web, database, name.into_owned(), token)
+}
+
+/// Starts Bolt on a thread of its own, and gives the lines that say how to reach it.
+fn start_bolt(site: &Site, port: u16, allows_writes: bool) -> Result<String> {
+    let listener = listen(port)?;
+    let access = if allows_writes {
+        "read and write"
+    } else {
+        "read-only"
+    };
+    let mut notice = format!("\nBolt:     bolt://{} ({access})", listener.local_addr()?);
+    let password = match std::env::var_os("QUIPU_PASSWORD") {
+        Some(given) if !given.is_empty() => {
+            let text = given.into_string().ok();
+            Secret::new(text.context("QUIPU_PASSWORD is not valid Unicode")?)
+        }
+        _ => {
+            let password = Secret::random()?;
+            notice += &format!("\nPassword: {}", password.reveal());
+            password
+        }
+    };
+    let server = bolt::Server::open(site, password, allows_writes)?;
+    thread::Builder::new().spawn(move || server.serve(listener))?;
+    Ok(notice)
 }
 
 fn listen(port: u16) -> Result<TcpListener> {

@@ -6,9 +6,12 @@ mod exchange;
 mod formats;
 mod ingest;
 mod model;
+mod pipes;
 mod query;
 mod repl;
 mod serve;
+#[cfg(unix)]
+mod terminal;
 mod upkeep;
 mod web;
 

@@ -8,7 +8,6 @@ use quipu::{Error, StoreError};
 pub const INVALID_REQUEST: &str = "Neo.ClientError.Request.Invalid";
 pub const UNAUTHORIZED: &str = "Neo.ClientError.Security.Unauthorized";
 pub const FORBIDDEN: &str = "Neo.ClientError.Security.Forbidden";
-pub const NO_DATABASE: &str = "Neo.ClientError.Database.DatabaseNotFound";
 pub const ACCESS_MODE: &str = "Neo.ClientError.Statement.AccessMode";
 pub const WRONG_TYPE: &str = "Neo.ClientError.Statement.TypeError";
 pub const TERMINATED: &str = "Neo.ClientError.Transaction.Terminated";
@@ -85,6 +84,8 @@ fn code(error: &Error) -> &'static str {
             ErrorKind::Constraint => CONSTRAINT,
             ErrorKind::Procedure => "Neo.ClientError.Procedure.ProcedureNotFound",
             ErrorKind::Arithmetic => "Neo.ClientError.Statement.ArithmeticError",
+            ErrorKind::AlreadyExists => "Neo.ClientError.Schema.EquivalentSchemaRuleAlreadyExists",
+            ErrorKind::DatabaseNotFound => "Neo.ClientError.Database.DatabaseNotFound",
             ErrorKind::ReadOnly => ACCESS_MODE,
             ErrorKind::Cancelled => TERMINATED,
             ErrorKind::Limit => OUT_OF_MEMORY,

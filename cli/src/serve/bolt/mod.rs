@@ -15,7 +15,6 @@ mod transaction;
 mod wire;
 
 use std::net::TcpListener;
-use std::path::Path;
 use std::sync::Arc;
 use std::thread;
 use std::time::Duration;
@@ -23,36 +22,36 @@ use std::time::Duration;
 use quipu::Database;
 
 use self::door::Door;
-use self::failure::{NO_DATABASE, Stop};
 use super::secret::Secret;
+use crate::site::Site;
 
 /// How long the database should wait for the write lock at a time. Between such waits a
 /// transaction looks whether its client is still there.
-pub const LOCK_ATTEMPT: Duration = Duration::from_millis(150);
+const LOCK_ATTEMPT: Duration = Duration::from_millis(150);
 /// What drivers call the database when they name none.
 const DEFAULT_NAME: &str = "neo4j";
 
 /// What all connections share.
 pub struct Server {
     database: Database,
-    /// The names that clients may call it by.
-    names: Vec<String>,
+    /// The same with the usual wait for the write lock, for statements that take it again and again.
+    patient: Database,
     allows_writes: bool,
     door: Door,
 }
 
 impl Server {
-    pub fn new(database: Database, path: &Path, password: Secret, allows_writes: bool) -> Self {
-        let own = [path.file_stem(), path.file_name()].into_iter().flatten();
-        let mut names = vec![DEFAULT_NAME.to_owned()];
-        names.extend(own.map(|name| name.to_string_lossy().to_lowercase()));
-        names.dedup();
-        Self {
-            database,
-            names,
+    pub fn open(site: &Site, password: Secret, allows_writes: bool) -> anyhow::Result<Self> {
+        Ok(Self {
+            database: site
+                .options
+                .clone()
+                .write_timeout(LOCK_ATTEMPT)
+                .open(&site.path)?,
+            patient: site.open()?,
             allows_writes,
             door: Door::new(password),
-        }
+        })
     }
 
     /// Takes connections until the process ends.
@@ -72,17 +71,5 @@ impl Server {
                 .stack_size(super::STACK)
                 .spawn(move || session::run(&server, socket, number));
         }
-    }
-
-    /// The name to answer with. A script that is meant for another database, such as one for
-    /// tests, must not change this one.
-    fn database_name(&self, asked: Option<String>) -> Result<String, Stop> {
-        let name = asked.unwrap_or_else(|| DEFAULT_NAME.to_owned());
-        if self.names.contains(&name.to_lowercase()) {
-            return Ok(name);
-        }
-        let known = self.names.join("`, `");
-        let cause = format!("there is no database `{name}`: this one answers to `{known}`");
-        Err(Stop::failed(NO_DATABASE, cause))
     }
 }

@@ -8,12 +8,12 @@ use quipu::cypher::{Counts, Warning};
 use quipu::{Error, Parameters, Snapshot, Statement, StoreError};
 use serde_json::{Value as Json, json};
 
-use super::Server;
 use super::alarm::Alarm;
 use super::failure::{ACCESS_MODE, FORBIDDEN, LOCK_TIMEOUT, NO_THREADS, Stop, TERMINATED};
 use super::message::{Fetch, Settings};
 use super::results::{Delivery, Results};
 use super::wire::Wire;
+use super::{DEFAULT_NAME, Server};
 
 const LOCK_WAIT: Duration = Duration::from_secs(30);
 /// Drivers want one with each commit. It need say nothing, since no reader lags behind.
@@ -60,6 +60,8 @@ impl Transaction {
         } else {
             View::Latest
         };
+        let database_name = settings.database.unwrap_or_else(|| DEFAULT_NAME.to_owned());
+        server.database.check_name(&database_name, false)?;
         let timeout = settings.timeout;
         wire.stakes.deadline = timeout.and_then(|timeout| Instant::now().checked_add(timeout));
         Ok(Box::new(Self {
@@ -67,7 +69,7 @@ impl Transaction {
             view,
             read_only: settings.read_only,
             warnings: settings.warnings.unwrap_or(warnings),
-            database_name: server.database_name(settings.database)?,
+            database_name,
             results: Results::default(),
             alarm: timeout
                 .map(|timeout| Alarm::set(timeout, wire.cancel.clone()))
@@ -93,7 +95,10 @@ impl Transaction {
         wire.stakes.check_deadline()?;
         let statement = server.database.prepare(cypher)?;
         if statement.writes() {
-            self.start_writing(server, wire)?;
+            self.check_access(server)?;
+            if self.is_explicit() || !statement.commits_in_batches() {
+                self.start_writing(server, wire)?;
+            }
         }
         let notifications = Mutex::new(Vec::new());
         let warn = |warning: &Warning| {
@@ -102,6 +107,7 @@ impl Transaction {
         };
         let is_explicit = self.is_explicit();
         let query = match &mut self.view {
+            View::Latest if statement.commits_in_batches() => server.patient.query(&statement),
             View::Latest => server.database.query(&statement),
             View::Snapshot(snapshot) => snapshot.query(&statement),
             View::Writing(transaction) => transaction.query(&statement),
@@ -178,7 +184,7 @@ impl Transaction {
         Ok(answer)
     }
 
-    fn start_writing(&mut self, server: &Server, wire: &mut Wire) -> Result<(), Stop> {
+    fn check_access(&self, server: &Server) -> Result<(), Stop> {
         if !server.allows_writes {
             let cause = "the statement writes, and `quipu serve` was started without --write";
             return Err(Stop::failed(FORBIDDEN, cause));
@@ -187,6 +193,10 @@ impl Transaction {
             let cause = "the statement writes, and its transaction is for reading";
             return Err(Stop::failed(ACCESS_MODE, cause));
         }
+        Ok(server.database.check_name(&self.database_name, true)?)
+    }
+
+    fn start_writing(&mut self, server: &Server, wire: &mut Wire) -> Result<(), Stop> {
         let started = Instant::now();
         while !matches!(self.view, View::Writing(_)) {
             wire.stakes.check_deadline()?;
@@ -240,7 +250,7 @@ fn summarise(statement: &Statement, changes: &Counts) -> Json {
 fn notification(Warning { message, position }: &Warning) -> Json {
     json!({
         "code": "Quipu.ClientNotification.Statement.MatchesNothing",
-        "title": "A part of the query can match nothing",
+        "title": "A part of the statement matches nothing, or has no effect",
         "description": message,
         "severity": "WARNING",
         "category": "UNRECOGNIZED",
