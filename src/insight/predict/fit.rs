@@ -46,11 +46,11 @@ struct Question {
 }
 
 /// The questions of the actors to fit to, and those of the others.
-fn questions(graph: &Snapshot, kinds: [Kind; 2]) -> Result<[Vec<Question>; 2]> {
+fn questions(graph: &Snapshot, kinds: &[Kind]) -> Result<[Vec<Question>; 2]> {
     let (reader, cancel) = (Reader::new(graph)?, Cancel::default());
     let actors = reader.labelled(&["ThreatActor"])?;
     let (mut halves, mut seeds) = ([Vec::new(), Vec::new()], fastrand::Rng::with_seed(SEED));
-    for kind in kinds {
+    for &kind in kinds {
         let trial = Trial::new(Material::read(&reader, kind)?, None, &cancel);
         let echoes = trial.echoes(&reader)?;
         for _ in 0..ROUNDS {
@@ -150,7 +150,7 @@ fn fit(questions: &[Question]) -> Vector {
 }
 
 /// Prints the weights that suit the database in `QUIPU_DB`, and holds the built-in ones to them.
-fn refit(kinds: [Kind; 2]) -> Result<()> {
+fn refit(kinds: &[Kind]) -> Result<()> {
     let path = std::env::var_os("QUIPU_DB").expect("QUIPU_DB names the database to fit to");
     let [seen, unseen] = questions(&Database::open(path)?.snapshot()?, kinds)?;
     let fitted = fit(&seen);
@@ -179,14 +179,20 @@ fn refit(kinds: [Kind; 2]) -> Result<()> {
 
 #[test]
 #[ignore = "needs ATT&CK in QUIPU_DB"]
-fn means() -> Result<()> {
-    refit([Kind::Software, Kind::Techniques])
+fn attack_software() -> Result<()> {
+    refit(&[Kind::Software])
+}
+
+#[test]
+#[ignore = "needs ATT&CK in QUIPU_DB"]
+fn attack_techniques() -> Result<()> {
+    refit(&[Kind::Techniques])
 }
 
 #[test]
 #[ignore = "needs real reports in QUIPU_DB"]
 fn victims() -> Result<()> {
-    refit([Kind::Targets, Kind::Locations])
+    refit(&[Kind::Targets, Kind::Locations])
 }
 
 #[test]

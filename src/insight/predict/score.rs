@@ -18,28 +18,42 @@ pub struct Weights {
 
 impl Weights {
     pub fn of(kind: Kind) -> Self {
-        if kind.is_victim() { VICTIMS } else { MEANS }
+        match kind {
+            Kind::Targets | Kind::Locations => VICTIMS,
+            Kind::Techniques => TECHNIQUES,
+            Kind::Malware | Kind::Tools | Kind::Software | Kind::Vulnerabilities => SOFTWARE,
+        }
     }
 }
 
-/// Means of attack are often one actor's own, so what they resemble counts most.
-const MEANS: Weights = Weights {
-    popularity: 1.35,
-    unclaimed: 2.7,
-    other_links: -0.7,
-    overlap: 16.0,
-    resemblance: 12.5,
+/// Software is often one actor's own, so what it resembles counts most.
+const SOFTWARE: Weights = Weights {
+    popularity: 1.55,
+    unclaimed: 3.63,
+    other_links: -0.93,
+    overlap: 18.57,
+    resemblance: 15.48,
+    peers: 0.75,
+};
+
+/// Most techniques are shared, so having no actor yet speaks for none.
+const TECHNIQUES: Weights = Weights {
+    popularity: 0.58,
+    unclaimed: -0.19,
+    other_links: -0.35,
+    overlap: 6.94,
+    resemblance: 13.19,
     peers: 0.6,
 };
 
 /// A few sectors and countries are most actors' victims.
 const VICTIMS: Weights = Weights {
-    popularity: 0.75,
-    unclaimed: -0.3,
-    other_links: 0.3,
-    overlap: 3.8,
-    resemblance: 4.3,
-    peers: 0.25,
+    popularity: 1.24,
+    unclaimed: 0.28,
+    other_links: 0.12,
+    overlap: 0.91,
+    resemblance: 2.12,
+    peers: 0.45,
 };
 
 /// The share of an actor's peers that any candidate is credited with.
