@@ -6,6 +6,7 @@ mod collect;
 mod curate;
 mod exchange;
 mod help;
+mod marking;
 mod model;
 mod output;
 mod query;
@@ -139,5 +140,7 @@ fn print_completions(shell: clap_complete::Shell) -> Result<()> {
         .subcommands(all.get_subcommands().filter(|one| !one.is_hide_set()));
     let mut script = Vec::new();
     clap_complete::generate(shell, &mut offered, "quipu", &mut script);
-    Ok(terminal::print(String::from_utf8(script)?.trim_end())?)
+    // With two colons, zsh completes no option that follows a list of paths or words.
+    let script = String::from_utf8(script)?.replace("\n'*::", "\n'*:");
+    Ok(terminal::print(script.trim_end())?)
 }

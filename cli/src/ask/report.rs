@@ -32,8 +32,8 @@ pub struct ReportArgs {
     /// Write one self-contained page with charts and a graph
     #[arg(long, value_name = "FILE", conflicts_with = "format")]
     html: Option<PathBuf>,
-    /// Let the page rest on evidence up to this marking: clear, green, amber, amber+strict or red
-    #[arg(long, value_name = "LEVEL", default_value = "green", requires = "html")]
+    /// Let the page rest on evidence up to this marking
+    #[arg(long, value_name = "LEVEL", value_parser = crate::marking::Level, default_value = "green", requires = "html")]
     max_tlp: Tlp,
 }
 

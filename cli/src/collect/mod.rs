@@ -41,8 +41,8 @@ impl Command {
 /// How reports are fetched and read.
 #[derive(Args)]
 struct Reading {
-    /// Mark the reports clear, green, amber, amber+strict or red; a stricter marking stands
-    #[arg(long, value_name = "LEVEL")]
+    /// Mark the reports; a stricter marking stands
+    #[arg(long, value_name = "LEVEL", value_parser = crate::marking::Level)]
     tlp: Option<Tlp>,
     #[command(flatten)]
     model: ModelArgs,

@@ -30,8 +30,8 @@ pub struct ExportArgs {
     /// Take only this actor, or any other entity, with its facts
     #[arg(long, visible_alias = "about", value_name = "NAME")]
     actor: Option<String>,
-    /// Use evidence up to this marking: clear, green, amber, amber+strict or red
-    #[arg(long, value_name = "LEVEL", default_value = "green")]
+    /// Use evidence up to this marking
+    #[arg(long, value_name = "LEVEL", value_parser = crate::marking::Level, default_value = "green")]
     max_tlp: Tlp,
     /// For turtle and rdfxml: write one file for each report
     #[arg(long)]

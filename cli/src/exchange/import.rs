@@ -22,8 +22,8 @@ pub struct ImportArgs {
     /// Files or folders, gzipped or not; `-` for stdin; or `attack` to download Enterprise ATT&CK
     #[arg(required = true, value_name = "FILE")]
     files: Vec<PathBuf>,
-    /// Mark all of it: clear, green, amber, amber+strict or red. A stricter marking in a file holds
-    #[arg(long, value_name = "LEVEL")]
+    /// Mark all of it. A stricter marking in a file holds
+    #[arg(long, value_name = "LEVEL", value_parser = crate::marking::Level)]
     tlp: Option<Tlp>,
     /// A mirror for `import attack` to download from
     #[arg(long, env = "QUIPU_ATTACK_URL", hide_env_values = true)]
