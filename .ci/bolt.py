@@ -204,6 +204,17 @@ def check_a_script(driver: Driver) -> None:
         assert session.run("SHOW INDEXES").data() == []
 
 
+def check_loading(server: Server, folder: Path) -> None:
+    (folder / "hosts.csv").write_text("name,port\nweb,443\nmail,25\n")
+    with connect(server) as driver, driver.session() as session:
+        load = """LOAD CSV WITH HEADERS FROM $url AS row
+            CALL (row) { CREATE (:Loaded {port: toInteger(row.port)}) } IN TRANSACTIONS"""
+        session.run(load, url="file:///hosts.csv").consume()
+        assert one(driver, "MATCH (n:Loaded) RETURN sum(n.port)") == 468
+        with raises(exceptions.ClientError, "ExternalResourceFailed"):
+            session.run(load, url="file:///missing.csv").consume()
+
+
 def check_a_killed_client(server: Server) -> None:
     client = f"""if True:
         import os, neo4j
@@ -224,6 +235,8 @@ def check_refusals(server: Server) -> None:
                 driver.execute_query("CREATE (:Malware {name: 'x'})")
             with raises(exceptions.Forbidden, "--write"), driver.session() as session:
                 session.run("CALL { CREATE (:Malware {name: 'x'}) } IN TRANSACTIONS").consume()
+            with raises(exceptions.ClientError, "--import-dir"):
+                driver.execute_query("LOAD CSV FROM 'file:///hosts.csv' AS row RETURN row")
             assert one(driver, "MATCH (r:Report) RETURN count(r)") == 6
             assert driver.verify_authentication(("another", PASSWORD))
             assert not driver.verify_authentication(("another", "a guess"))
@@ -346,7 +359,7 @@ def main() -> None:
         folder = Path(name)
         plain, threats = (Database(args.quipu, folder / name) for name in ("plain", "threats"))
         plain.run("init", "--ontology", "none")
-        with plain.served("--write") as server:
+        with plain.served("--write", "--import-dir", str(folder)) as server:
             if args.time:
                 return measure(server)
             for scheme in ("bolt", "neo4j"):
@@ -354,6 +367,7 @@ def main() -> None:
                     for check in (check_values, check_transactions, check_batches, check_errors):
                         check(driver)
                     check_a_script(driver)
+            check_loading(server, folder)
             check_a_killed_client(server)
             check_javascript(server, folder)
             check_idle_writer(server, plain)

@@ -33,6 +33,7 @@ pub struct Options {
     threads: Option<NonZeroUsize>,
     write_timeout: Option<Duration>,
     on_wait: Option<WaitNotice>,
+    import_dir: Option<PathBuf>,
 }
 
 impl Options {
@@ -68,6 +69,23 @@ impl Options {
     pub fn on_wait(self, notice: impl Fn(&str) + Send + Sync + 'static) -> Self {
         Self {
             on_wait: Some(Arc::new(notice)),
+            ..self
+        }
+    }
+
+    /// Lets Cypher's `LOAD CSV` read the files in and below this folder. By default it reads none.
+    ///
+    /// ```
+    /// let folder = tempfile::tempdir()?;
+    /// std::fs::write(folder.path().join("tools.csv"), "name\nRclone\n")?;
+    /// let database = quipu::Options::new().import_dir(folder.path()).in_memory()?;
+    /// let load = "LOAD CSV WITH HEADERS FROM 'file:///tools.csv' AS row MERGE (:Tool {name: row.name})";
+    /// assert_eq!(database.query(load).run()?.changes().nodes_created, 1);
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
+    pub fn import_dir(self, folder: impl Into<PathBuf>) -> Self {
+        Self {
+            import_dir: Some(folder.into()),
             ..self
         }
     }
@@ -109,9 +127,13 @@ impl Options {
         let path = std::path::absolute(store.path()).unwrap_or_default();
         let names = [path.file_stem(), path.file_name()].into_iter().flatten();
         let names = names.map(|name| name.to_string_lossy().into_owned());
+        let folder = self.import_dir.clone();
+        let locate = move |url: &str| crate::import_dir::locate(folder.as_deref(), url);
         Ok(Database(Arc::new(Shared {
             store,
-            cypher: quipu_query::Cypher::new().with_names(names),
+            cypher: quipu_query::Cypher::new()
+                .with_names(names)
+                .with_files(locate),
             threads: Threads::new(self.threads)?,
             ontology: Mutex::default(),
         })))

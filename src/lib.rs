@@ -34,6 +34,7 @@ pub mod curate;
 mod database;
 mod error;
 pub mod exchange;
+mod import_dir;
 #[cfg(feature = "ingest")]
 pub mod ingest;
 pub mod insight;

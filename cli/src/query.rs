@@ -2,6 +2,7 @@
 
 use std::io::{self, BufRead};
 use std::ops::ControlFlow;
+use std::path::PathBuf;
 use std::time::Instant;
 
 use anyhow::{Context, Result, anyhow};
@@ -11,6 +12,7 @@ use quipu::{Cancel, Database, Parameters, Snapshot, Summary, Transaction, Value}
 
 use crate::output::{Format, Printer};
 use crate::script::{Place, Script, Statement};
+use crate::site::Site;
 use crate::terminal;
 
 #[derive(Args)]
@@ -32,6 +34,9 @@ pub struct SessionArgs {
     /// Print each statement's time, from parsing to the last row, on stderr
     #[arg(long)]
     timing: bool,
+    /// The folder whose files LOAD CSV may read
+    #[arg(long, value_name = "DIR", default_value = ".")]
+    import_dir: PathBuf,
 }
 
 /// Reads `NAME=JSON`.
@@ -47,8 +52,8 @@ pub fn parse_param(text: &str) -> Result<(String, Value)> {
 
 /// Runs statements in order, and stops at the first that fails. Ctrl-C ends the process, which
 /// the store takes as a rollback of the statement that was running.
-pub fn run(args: QueryArgs, database: Database) -> Result<()> {
-    let mut session = Session::new(args.session, database);
+pub fn run(args: QueryArgs, site: &Site) -> Result<()> {
+    let mut session = Session::open(args.session, site)?;
     let mut script = Script::new();
     let mut feed = |lines: &str| {
         script.push(lines);
@@ -79,15 +84,15 @@ pub struct Session {
 }
 
 impl Session {
-    pub fn new(args: SessionArgs, database: Database) -> Self {
-        Self {
-            database,
+    pub fn open(args: SessionArgs, site: &Site) -> Result<Self> {
+        Ok(Self {
+            database: site.importing_from(&args.import_dir)?.open()?,
             transaction: None,
             params: args.params.into_iter().collect(),
             format: args.format,
             timing: args.timing,
             cancel: Cancel::default(),
-        }
+        })
     }
 
     /// The graph as the next statement would see it.

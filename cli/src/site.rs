@@ -1,10 +1,11 @@
 //! The database that the command line names, and how commands open it.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
-use anyhow::{Result, anyhow};
+use anyhow::{Result, anyhow, ensure};
 use quipu::{Database, Error, Options, StoreError};
 
+#[derive(Clone)]
 pub struct Site {
     pub path: PathBuf,
     /// Whether `--db` or `QUIPU_DB` gave the path.
@@ -13,6 +14,20 @@ pub struct Site {
 }
 
 impl Site {
+    /// The same, with a folder whose files `LOAD CSV` may read.
+    pub fn importing_from(&self, folder: &Path) -> Result<Self> {
+        ensure!(
+            folder.is_dir(),
+            "--import-dir {} is no folder",
+            folder.display()
+        );
+        let options = self.options.clone().import_dir(folder);
+        Ok(Self {
+            options,
+            ..self.clone()
+        })
+    }
+
     pub fn open(&self) -> Result<Database> {
         self.options.open(&self.path).map_err(|error| match error {
             Error::Store(StoreError::NotFound(_)) => anyhow!(

@@ -51,7 +51,7 @@ pub use graph::column::{Column, ColumnKind, TextMatch};
 pub use graph::coverage::Coverage;
 pub use graph::csr::{Csr, Neighbours};
 pub use graph::{Direction, Edge, EdgeId, EdgeInfo, Graph, Node, NodeId, Snapshot};
-pub use import::{CsvOptions, Imported};
+pub use import::{CsvOptions, Imported, read_csv};
 pub use mask::Mask;
 pub use roaring::RoaringBitmap;
 pub use schema::{IndexDef, LabelDef, Schema, TypeDef};

@@ -41,6 +41,8 @@ pub enum ErrorKind {
     AlreadyExists,
     /// The database does not answer to the name that it was called by.
     DatabaseNotFound,
+    /// The file of a `LOAD CSV` is missing, malformed or out of bounds.
+    File,
 }
 
 /// A range of bytes in the query. It takes no part in comparisons, so that two expressions

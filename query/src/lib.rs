@@ -41,6 +41,7 @@ mod value;
 mod warnings;
 
 use std::collections::HashMap;
+use std::path::PathBuf;
 use std::sync::{Arc, Mutex, PoisonError};
 
 pub use batches::Batches;
@@ -75,21 +76,29 @@ impl Cypher {
     }
 
     /// Adds a procedure, which hides any other of its name.
-    pub fn with_procedure(mut self, procedure: Procedure) -> Cypher {
-        self.procedures.add(procedure);
-        Cypher {
-            procedures: self.procedures,
-            statements: Mutex::default(),
-        }
+    pub fn with_procedure(self, procedure: Procedure) -> Cypher {
+        self.changed(|procedures| procedures.add(procedure))
     }
 
     /// Gives the database further names, for `USE` and `SHOW DATABASES`. It is always `neo4j`.
-    pub fn with_names(mut self, names: impl IntoIterator<Item = String>) -> Cypher {
-        self.procedures.call_database(names::Names::new(names));
-        Cypher {
-            procedures: self.procedures,
-            statements: Mutex::default(),
-        }
+    pub fn with_names(self, names: impl IntoIterator<Item = String>) -> Cypher {
+        self.changed(|procedures| procedures.call_database(names::Names::new(names)))
+    }
+
+    /// Lets `LOAD CSV` read files. `locate` gives the one that a URL stands for, or the reason why
+    /// it may not be read.
+    pub fn with_files(
+        self,
+        locate: impl Fn(&str) -> Result<PathBuf, String> + Send + Sync + 'static,
+    ) -> Cypher {
+        self.changed(|procedures| procedures.locate = Some(Arc::new(locate)))
+    }
+
+    /// The statements that were prepared before a change are not kept.
+    fn changed(mut self, change: impl FnOnce(&mut procedures::Procedures)) -> Cypher {
+        change(&mut self.procedures);
+        self.statements = Mutex::default();
+        self
     }
 
     /// Fails unless `USE` would take this name, for a statement that writes or for one that does not.

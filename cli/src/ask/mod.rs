@@ -49,7 +49,7 @@ pub enum Question {
 impl Command {
     pub fn run(self, site: Site) -> Result<()> {
         match self {
-            Self::Query(args) => query::run(args, site.open()?),
+            Self::Query(args) => query::run(args, &site),
             Self::Repl(args) => repl::run(args, site),
             Self::Question(question) => question.answer(&Asker {
                 graph: site.open()?.snapshot()?,

@@ -20,7 +20,7 @@ use crate::terminal::{self, counted};
 
 pub fn run(args: SessionArgs, site: Site) -> Result<()> {
     let is_interactive = io::stdin().is_terminal();
-    let session = Session::new(args, site.open()?);
+    let session = Session::open(args, &site)?;
     let mut shell = Shell {
         site,
         session,

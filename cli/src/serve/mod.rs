@@ -5,6 +5,7 @@ mod explorer;
 mod secret;
 
 use std::net::{Ipv4Addr, TcpListener};
+use std::path::PathBuf;
 use std::thread;
 
 use anyhow::{Context, Result};
@@ -29,6 +30,9 @@ pub struct ServeArgs {
     /// Let Bolt's clients write. The explorer never does
     #[arg(long, requires = "bolt_port")]
     write: bool,
+    /// Let Bolt's clients read the files in this folder with LOAD CSV
+    #[arg(long, value_name = "DIR", requires = "bolt_port")]
+    import_dir: Option<PathBuf>,
 }
 
 /// Serves until the process is ended, which rolls back any open transaction.
@@ -42,9 +46,18 @@ pub fn run(args: ServeArgs, site: Site) -> Result<()> {
     let address = web.local_addr()?;
     let mut notice = format!("Explorer: http://{address}/?token={}", token.reveal());
     if let Some(port) = args.bolt_port {
-        notice += &start_bolt(&site, port, args.write)?;
+        let importing = args
+            .import_dir
+            .map(|folder| site.importing_from(&folder))
+            .transpose()?;
+        notice += &start_bolt(importing.as_ref().unwrap_or(&site), port, args.write)?;
     }
     terminal::print(notice)?;
+    if args.write && database.ontology()?.is_some() {
+        terminal::note(
+            "Writes are held to the ontology. `quipu init --ontology none` makes a database that takes any graph.",
+        );
+    }
     terminal::note("Ctrl-C stops the server.");
     let path = std::path::absolute(&site.path)?;
     let name = path.file_name().unwrap_or_default().to_string_lossy();

@@ -129,6 +129,16 @@ fn a_closed_pipe_ends_the_query_quietly() {
 }
 
 #[test]
+fn load_csv_reads_from_the_working_directory_or_the_one_that_is_named() {
+    let scratch = Scratch::with_database();
+    scratch.write("tools.csv", "Rclone\n");
+    let load = "LOAD CSV FROM 'file:///tools.csv' AS row RETURN row[0]";
+    assert_eq!(scratch.rows(load), ["Rclone"]);
+    let elsewhere = scratch.failure(&["query", load, "--import-dir", "quipu.db"]);
+    assert_has(&elsewhere, "no file within the import folder");
+}
+
+#[test]
 fn wrong_usage_exits_with_2() {
     let scratch = Scratch::with_database();
     for args in [

@@ -5,6 +5,7 @@ mod header;
 mod ids;
 mod parser;
 mod records;
+mod rows;
 mod table;
 mod text;
 
@@ -16,6 +17,7 @@ use roaring::RoaringBitmap;
 
 use self::ids::IdMap;
 use self::parser::{Context, CsvFile, LIST_SEPARATOR};
+pub use self::rows::read_csv;
 use self::table::{Origins, Table};
 use crate::catalog::Space;
 use crate::database::manifest::Manifest;

@@ -153,6 +153,29 @@ impl<'a> Binder<'a> {
         Ok((steps, kept.cloned().collect()))
     }
 
+    /// `LOAD CSV` is a call that yields the rows.
+    pub(super) fn load_csv(
+        &mut self,
+        url: &'a ast::Expr,
+        has_headers: bool,
+        variable: &Name,
+        separator: Option<&'a ast::Expr>,
+    ) -> Result<Op> {
+        let separator = match separator {
+            Some(separator) => self.expect(separator, Type::TEXT)?.0,
+            None => Expr::constant(","),
+        };
+        let arguments = vec![self.expect(url, Type::TEXT)?.0, separator];
+        let procedure = self.procedures.load_csv(has_headers);
+        let yields = vec![(0, self.declare(variable, procedure.outputs[0].1)?)];
+        Ok(Op::Call(Call {
+            procedure: procedure.into(),
+            arguments,
+            yields,
+            span: url.span,
+        }))
+    }
+
     pub(super) fn optional_call(&mut self, call: &'a Clause, steps: &mut Vec<Step>) -> Result<()> {
         let (known, mut inner) = (self.scope.len(), Vec::new());
         self.clause(call, &mut inner)?;

@@ -333,6 +333,12 @@ impl<'a> Binder<'a> {
                     list,
                 )
             }
+            ClauseKind::LoadCsv {
+                url,
+                has_headers,
+                variable,
+                separator,
+            } => self.load_csv(url, *has_headers, variable, separator.as_ref())?,
             ClauseKind::With(projection) => return self.projection(projection, clause, steps),
             ClauseKind::Return(projection) => return self.projection(projection, clause, steps),
             ClauseKind::Call(call) | ClauseKind::Show(call) => {
@@ -374,7 +380,10 @@ impl<'a> Binder<'a> {
 /// Whether a query may end with this clause, whose last step is given, though it returns nothing.
 fn ends_query(last: &Step, clause: &Clause) -> bool {
     match clause.kind {
-        ClauseKind::Match { .. } | ClauseKind::Unwind { .. } | ClauseKind::With(_) => false,
+        ClauseKind::Match { .. }
+        | ClauseKind::Unwind { .. }
+        | ClauseKind::LoadCsv { .. }
+        | ClauseKind::With(_) => false,
         ClauseKind::Optional(ref call) => ends_query(last, call),
         ClauseKind::Call(_) | ClauseKind::Show(_) => {
             matches!(&last.op, Op::Call(call) if call.yields.is_empty())

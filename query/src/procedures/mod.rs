@@ -3,6 +3,7 @@
 
 mod algorithms;
 mod config;
+mod csv;
 mod describe;
 mod overlaps;
 mod schema;
@@ -141,6 +142,7 @@ impl fmt::Debug for Procedure {
 #[derive(Default)]
 pub struct Procedures {
     pub database: Names,
+    pub locate: Option<csv::Locate>,
     added: Vec<Arc<Procedure>>,
     built_in: std::sync::OnceLock<Vec<Arc<Procedure>>>,
 }

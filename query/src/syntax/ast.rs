@@ -76,6 +76,12 @@ pub enum ClauseKind {
         list: Expr,
         variable: Name,
     },
+    LoadCsv {
+        url: Expr,
+        has_headers: bool,
+        variable: Name,
+        separator: Option<Expr>,
+    },
     With(Projection),
     Return(Projection),
     Call(Call),

@@ -26,9 +26,9 @@ pub const KEYWORDS: &[&str] = &[
     "ALL", "AND", "AS", "ASC", "ASCENDING", "BY", "CALL", "CASE", "CONSTRAINT", "CONSTRAINTS", "CONTAINS",
     "CREATE", "DATABASES", "DELETE", "DESC", "DESCENDING", "DETACH", "DISTINCT", "DROP", "ELSE", "END", "ENDS",
     "EXISTS", "EXPLAIN", "FALSE", "FINISH", "FOR", "FOREACH", "IF", "IN", "INDEX", "INDEXES", "IS", "LIMIT",
-    "MATCH", "MERGE", "NOT", "NULL", "OFFSET", "ON", "OPTIONAL", "OR", "ORDER", "PROFILE", "REMOVE", "REQUIRE",
-    "RETURN", "SET", "SHOW", "SKIP", "STARTS", "THEN", "TRANSACTIONS", "TRUE", "UNION", "UNIQUE", "UNWIND",
-    "USE", "WHEN", "WHERE", "WITH", "XOR", "YIELD",
+    "LOAD", "MATCH", "MERGE", "NOT", "NULL", "OFFSET", "ON", "OPTIONAL", "OR", "ORDER", "PROFILE", "REMOVE",
+    "REQUIRE", "RETURN", "SET", "SHOW", "SKIP", "STARTS", "THEN", "TRANSACTIONS", "TRUE", "UNION", "UNIQUE",
+    "UNWIND", "USE", "WHEN", "WHERE", "WITH", "XOR", "YIELD",
 ];
 
 pub fn statement(input: Cursor<'_>) -> Parsed<'_, Statement> {
@@ -157,10 +157,7 @@ fn clause(start: Cursor<'_>) -> Parsed<'_, Clause> {
             .parse(input)?,
         "FOREACH" => cut(delimited(the("("), foreach, the(")"))).parse(input)?,
         "USE" => return unsupported("USE comes once, at the start of a statement", start),
-        "LOAD" => {
-            let message = "LOAD CSV is not supported; load the file with `quipu import`";
-            return unsupported(message, start);
-        }
+        "LOAD" => cut(load_csv).parse(input)?,
         _ => return start.expected("a clause such as MATCH or RETURN"),
     };
     Ok((
@@ -170,6 +167,24 @@ fn clause(start: Cursor<'_>) -> Parsed<'_, Clause> {
             span: start.token(0).span,
         },
     ))
+}
+
+/// `CSV WITH HEADERS FROM url AS row FIELDTERMINATOR ';'`.
+fn load_csv(input: Cursor<'_>) -> Parsed<'_, ClauseKind> {
+    let headers = delimited(the("CSV"), after("WITH", the("HEADERS")), the("FROM"));
+    (
+        headers,
+        expression,
+        preceded(the("AS"), name),
+        after("FIELDTERMINATOR", expression),
+    )
+        .map(|(headers, url, variable, separator)| ClauseKind::LoadCsv {
+            url,
+            has_headers: headers.is_some(),
+            variable,
+            separator,
+        })
+        .parse(input)
 }
 
 fn filtered((projection, filter): (Projection, Option<Expr>)) -> ClauseKind {

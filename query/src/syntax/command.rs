@@ -123,7 +123,7 @@ fn creation(input: Cursor<'_>, unique: bool) -> Parsed<'_, Body> {
 
 /// An index of relationships, or of labels or types. No result depends on one.
 fn needless_index(start: Cursor<'_>) -> Parsed<'_, Body> {
-    let (input, _) = (pattern, the("ON")).parse(start)?;
+    let (input, covered) = terminated(pattern, the("ON")).parse(start)?;
     if let Ok((rest, _)) = (
         flag("EACH"),
         one_of(&["labels", "type"]),
@@ -134,6 +134,12 @@ fn needless_index(start: Cursor<'_>) -> Parsed<'_, Body> {
         .parse(input)
     {
         return Ok((rest, Body::Idle(None)));
+    }
+    if covered.hops.is_empty() {
+        return unsupported(
+            "an index covers the nodes of one label, as in FOR (n:Label)",
+            start,
+        );
     }
     let (rest, _) = keys(input)?;
     let warning = "no index is made: relationships are found from their nodes or their type";

@@ -73,9 +73,9 @@ MATCH (n) RETURN n LIMIT $count;
 //>   MATCH (n) RETURN n LIMIT $count
 //>                            ^^^^^^
 LOAD CSV FROM 'file:///a.csv' AS row RETURN row;
-//> Syntax error: LOAD CSV is not supported; load the file with `quipu import` (line 1, column 1)
+//> File error: cannot load file:///a.csv: no folder is open to LOAD CSV (line 1, column 15)
 //>   LOAD CSV FROM 'file:///a.csv' AS row RETURN row
-//>   ^^^^
+//>                 ^^^^^^^^^^^^^^^
 
 // Errors while running.
 UNWIND [1, 0] AS x RETURN 10 / x;
@@ -218,3 +218,7 @@ FINISH RETURN 1;
 //> Syntax error: nothing can follow FINISH (line 1, column 8)
 //>   FINISH RETURN 1
 //>          ^^^^^^
+CREATE INDEX FOR (n) ON (n.key);
+//> Syntax error: an index covers the nodes of one label, as in FOR (n:Label) (line 1, column 18)
+//>   CREATE INDEX FOR (n) ON (n.key)
+//>                    ^

@@ -86,6 +86,7 @@ fn code(error: &Error) -> &'static str {
             ErrorKind::Arithmetic => "Neo.ClientError.Statement.ArithmeticError",
             ErrorKind::AlreadyExists => "Neo.ClientError.Schema.EquivalentSchemaRuleAlreadyExists",
             ErrorKind::DatabaseNotFound => "Neo.ClientError.Database.DatabaseNotFound",
+            ErrorKind::File => "Neo.ClientError.Statement.ExternalResourceFailed",
             ErrorKind::ReadOnly => ACCESS_MODE,
             ErrorKind::Cancelled => TERMINATED,
             ErrorKind::Limit => OUT_OF_MEMORY,
