@@ -134,7 +134,9 @@ def compare_reads(fresh: Store, changed: Store, shared: Path, commits: int) -> N
         row(f"Reads after {commits:,} commits, {kind}", "", "a fresh load", result, "1.5×")
 
 
-def measure(quipu: Path, shared: Path, data: Path, commits: int, scratch: Path) -> None:
+def measure(
+    quipu: Path, shared: Path, data: Path, sizes: list[str], commits: int, scratch: Path
+) -> None:
     peer_command = [sys.executable, shared / "peer.py", "--engine", "ladybug"]
     output = subprocess.check_output(
         [*map(str, peer_command), "--only", "point_lookup", data / "2m"]
@@ -166,10 +168,11 @@ def measure(quipu: Path, shared: Path, data: Path, commits: int, scratch: Path) 
         "0.5",
     )
 
-    large_seconds, peak = large.median_load(data / "20m")
-    ours = f"{large_seconds:.1f} s, {peak / 1e9:.2f} GB"
-    row("Load 20M edges", ours, "our load of 2M", f"{large_seconds / seconds:.1f}×", "12×, 3 GB")
-    lookup_row("20M", large)
+    if "20m" in sizes:
+        large_seconds, peak = large.median_load(data / "20m")
+        ours, growth = f"{large_seconds:.1f} s, {peak / 1e9:.2f} GB", large_seconds / seconds
+        row("Load 20M edges", ours, "our load of 2M", f"{growth:.1f}×", "12×, 3 GB")
+        lookup_row("20M", large)
 
     shutil.copytree(fresh.path, changed.path)
     os.sync()
@@ -187,15 +190,23 @@ def main() -> None:
     parser.add_argument("quipu", type=Path, metavar="QUIPU")
     parser.add_argument("--data", type=Path, help="keeps the generated graphs, in 2m/ and 20m/")
     parser.add_argument("--commits", type=int, default=100_000)
+    parser.add_argument("--without-20m", action="store_true", help="leave out the larger graph")
     args = parser.parse_args()
+    sizes = ["2m"] if args.without_20m else list(SIZES)
     shared = Path(os.environ["QUIPU_SHARED"], "graph")
     with tempfile.TemporaryDirectory() as scratch:
         data = args.data or Path(scratch, "data")
-        for name, edges in SIZES.items():
+        for name in sizes:
             if not (data / name / "edges.csv").exists():
-                generate = [sys.executable, shared / "generate.py", "--edges", edges, data / name]
+                generate = [
+                    sys.executable,
+                    shared / "generate.py",
+                    "--edges",
+                    SIZES[name],
+                    data / name,
+                ]
                 subprocess.run([str(word) for word in generate], check=True)
-        measure(args.quipu.resolve(), shared, data, args.commits, Path(scratch))
+        measure(args.quipu.resolve(), shared, data, sizes, args.commits, Path(scratch))
 
 
 if __name__ == "__main__":
