@@ -23,6 +23,27 @@ const LOCAL_DATE_TIME: u8 = 11;
 const DATE_TIME: u8 = 12;
 const DURATION: u8 = 13;
 
+/// A value on its way into a segment. One that is no plain type need not be decoded for that.
+pub(crate) enum Cell<'a> {
+    Value(ValueRef<'a>),
+    /// What would decode to a [`ValueRef::Other`].
+    Encoded(&'a [u8]),
+}
+
+impl<'a> Cell<'a> {
+    /// None for bytes that [`Encoder`] did not write.
+    pub fn of(encoded: &'a [u8]) -> Option<Self> {
+        match *encoded.first()? {
+            ..=STRING => Decoder(encoded).value().map(Self::Value),
+            _ => Some(Self::Encoded(encoded)),
+        }
+    }
+
+    pub fn is_null(&self) -> bool {
+        matches!(self, Self::Value(ValueRef::Null))
+    }
+}
+
 /// Appends to a buffer.
 pub(crate) struct Encoder<'a>(pub &'a mut Vec<u8>);
 
@@ -181,8 +202,11 @@ impl<'a> Decoder<'a> {
             BYTES => Value::Bytes(self.bytes()?.to_vec()),
             LIST => {
                 let (len, depth): (usize, _) = (self.unsigned()?, depth.checked_sub(1)?);
-                let items = (0..len).map(|_| self.value_within(depth).map(ValueRef::into_owned));
-                Value::List(items.collect::<Option<_>>()?)
+                let mut items = Vec::with_capacity(len.min(self.0.len()));
+                for _ in 0..len {
+                    items.push(self.value_within(depth)?.into_owned());
+                }
+                Value::List(items)
             }
             DATE => Value::Date(self.date()?),
             LOCAL_TIME => Value::LocalTime(self.time()?),

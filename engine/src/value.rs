@@ -50,6 +50,17 @@ pub struct DateTime {
     pub zone: Option<String>,
 }
 
+/// An instant, in UTC.
+impl From<jiff::Timestamp> for DateTime {
+    fn from(instant: jiff::Timestamp) -> Self {
+        Self {
+            local: jiff::tz::Offset::UTC.to_datetime(instant),
+            offset: 0,
+            zone: None,
+        }
+    }
+}
+
 /// Cypher's duration, whose months, days and seconds do not convert into each other.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Duration {

@@ -7,6 +7,7 @@ use std::sync::{Arc, OnceLock};
 
 use rustc_hash::FxHashMap;
 
+use crate::codec::{Cell, Decoder, Encoder};
 use crate::lazy::{Answers, Flattened};
 use crate::segment::Owner;
 use crate::segment::column::{Kinds, StoredColumn, fill};
@@ -24,15 +25,54 @@ pub(crate) struct LayeredColumn {
     pub stored: Vec<Arc<StoredColumn>>,
     pub kinds: Kinds,
     /// Values that no segment has yet. A null hides a stored value.
-    pub recent: FxHashMap<u32, Value>,
+    pub recent: FxHashMap<u32, Recent>,
     /// Holds their positions. Most are new ones, so most of a scan can pass `recent` by.
     recent_span: Option<Range<u32>>,
-    /// `[hash, position]` of the recent values. Writes keep it up to date.
-    recent_index: OnceLock<BTreeSet<[u32; 2]>>,
+    /// The [`Recent::index_entry`] of each recent value. Writes keep it up to date.
+    recent_index: OnceLock<BTreeSet<u64>>,
     flattened: Flattened<Numbers>,
     pub writes: u64,
     /// Of [`Graph::is_unique`], each with a count of the writes that it took into account.
     pub unique: Answers<Option<LabelId>, (u64, bool)>,
+}
+
+/// A value that no segment has yet.
+#[derive(Clone)]
+pub(crate) enum Recent {
+    Value(Value),
+    /// Encoded, a list takes a fraction of the memory, and goes into a segment as it is.
+    List(Box<[u8]>),
+}
+
+impl Recent {
+    fn new(value: Value) -> Self {
+        match value {
+            Value::List(_) => {
+                Self::List(Encoder(&mut Vec::with_capacity(128)).value(&value).0[..].into())
+            }
+            _ => Self::Value(value),
+        }
+    }
+
+    #[inline]
+    pub fn as_ref(&self) -> ValueRef<'_> {
+        match self {
+            Self::Value(value) => value.as_ref(),
+            Self::List(bytes) => Decoder(bytes).value().unwrap_or_default(),
+        }
+    }
+
+    pub fn cell(&self) -> Cell<'_> {
+        match self {
+            Self::Value(value) => Cell::Value(value.as_ref()),
+            Self::List(bytes) => Cell::Encoded(bytes),
+        }
+    }
+
+    /// Its hash and then its position, as one number.
+    fn index_entry(&self, position: u32) -> u64 {
+        u64::from(codec::hash(&self.as_ref())) << 32 | u64::from(position)
+    }
 }
 
 /// A column of one numeric type, with its layers applied.
@@ -45,13 +85,16 @@ struct Numbers {
 
 impl LayeredColumn {
     pub fn set(&mut self, position: u32, value: Value) {
-        let borrowed = value.as_ref();
-        self.kinds.add(Kinds::of(&borrowed));
+        let value = Recent::new(value);
+        self.kinds.add(match value.cell() {
+            Cell::Value(value) => Kinds::of(&value),
+            Cell::Encoded(_) => Kinds::OTHER,
+        });
         if let Some(index) = self.recent_index.get_mut() {
             if let Some(old) = self.recent.get(&position) {
-                index.remove(&[codec::hash(&old.as_ref()), position]);
+                index.remove(&old.index_entry(position));
             }
-            index.insert([codec::hash(&borrowed), position]);
+            index.insert(value.index_entry(position));
         }
         self.recent.insert(position, value);
         let spans = self
@@ -268,14 +311,12 @@ impl<'a> Column<'a> {
         let index = self.layers.recent_index.get_or_init(|| {
             let recent = self.layers.recent.iter();
             recent
-                .map(|(position, value)| [codec::hash(&value.as_ref()), *position])
+                .map(|(position, value)| value.index_entry(*position))
                 .collect()
         });
-        found.extend(
-            index
-                .range([hash, 0]..=[hash, u32::MAX])
-                .map(|[_, position]| *position),
-        );
+        let entries = index.range(u64::from(hash) << 32..);
+        let entries = entries.take_while(|entry| *entry >> 32 == u64::from(hash));
+        found.extend(entries.map(|entry| *entry as u32));
         Ok(found)
     }
 

@@ -8,12 +8,13 @@ use roaring::RoaringBitmap;
 
 use super::column::LayeredColumn;
 use super::set::LayeredSet;
+use crate::codec::Cell;
 use crate::segment::blocks::BlockWriter;
 use crate::segment::builder::ColumnBuilder;
 use crate::segment::edges::EdgesLayout;
 use crate::segment::packed::Packed;
 use crate::segment::{Contents, Owned, Owner, SegmentRef, SetLayout, SetName};
-use crate::{Direction, Graph, Result, ValueRef};
+use crate::{Direction, Graph, Result};
 
 const DROPPED: u32 = u32::MAX;
 
@@ -158,11 +159,11 @@ impl Merge<'_> {
 
     fn column(&self, layers: &LayeredColumn, positions: &Renumbering) -> Result<ColumnBuilder> {
         let mut column = ColumnBuilder::default();
-        let mut keep = |old: u32, value: ValueRef| {
+        let mut keep = |old: u32, value: Cell| {
             let new = positions.get(old);
             // A null is needed only to hide a value in a segment that stays.
             if new != DROPPED && (old < positions.first || !value.is_null()) {
-                column.push(new, &value);
+                column.push_cell(new, &value);
             }
         };
         let merged = &layers.stored[layers
@@ -172,16 +173,16 @@ impl Merge<'_> {
         let mut newer: Vec<_> = layers
             .recent
             .iter()
-            .map(|(position, value)| (*position, value.as_ref()))
+            .map(|(position, value)| (*position, value.cell()))
             .collect();
         for part in merged.iter().skip(1).rev() {
-            part.for_each(|position, value| newer.push((position, value)))?;
+            part.for_each_cell(|position, value| newer.push((position, value)))?;
         }
         newer.sort_by_key(|(position, _)| *position);
         newer.dedup_by_key(|(position, _)| *position);
         let mut newer = newer.into_iter().peekable();
         if let Some(oldest) = merged.first() {
-            oldest.for_each(|position, value| {
+            oldest.for_each_cell(|position, value| {
                 while let Some((position, value)) = newer.next_if(|(other, _)| *other < position) {
                     keep(position, value);
                 }

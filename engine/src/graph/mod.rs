@@ -253,7 +253,7 @@ impl Graph {
     /// Whether a node has a label.
     #[inline]
     pub fn has_label(&self, node: Node, label: LabelId) -> Result<bool> {
-        Ok(self.nodes_with(label)?.contains(node))
+        self.label_set(label).contains(node, self.node_bound())
     }
 
     /// A node's labels, by id. A deleted node has none.

@@ -27,6 +27,20 @@ impl LayeredSet {
             .get_or_build(|| self.changes_since(0).map(|[added, _]| added))
     }
 
+    /// Tests one position of the `bound` that there are. A bitmap takes a binary search to do that,
+    /// so a set that is tested much more than it is written gets its mask.
+    #[inline]
+    pub fn contains(&self, position: u32, bound: u32) -> Result<bool> {
+        if let Some(mask) = self.mask.get() {
+            return Ok(mask.contains(position));
+        }
+        let set = self.get()?;
+        if self.mask.pays_off(1, u64::from(bound) * 2) {
+            self.mask.get_or_build(|| Ok(Mask::new(set)))?;
+        }
+        Ok(set.contains(position))
+    }
+
     /// The set as a mask, once it has had enough tests, counting these, to repay making one.
     pub fn mask(&self, tests: usize) -> Result<Option<&Mask>> {
         let set = self.get()?;

@@ -5,7 +5,7 @@ use super::column::{ColumnLayout, Kinds, Values, unscale};
 use super::index::HashIndex;
 use super::packed::Packed;
 use super::rows::Rows;
-use crate::codec::{self, Decoder, Encoder};
+use crate::codec::{self, Cell, Decoder, Encoder};
 use crate::sort::{key_range, radix_sort};
 use crate::{KeyId, Result, ValueRef};
 
@@ -59,6 +59,20 @@ impl ColumnBuilder {
         });
         self.positions.push(position);
         self.kinds.add(Kinds::of(value));
+    }
+
+    #[inline]
+    pub fn push_cell(&mut self, position: u32, cell: &Cell) {
+        match cell {
+            Cell::Value(value) => self.push(position, value),
+            Cell::Encoded(bytes) => {
+                self.admit(Cells::Mixed);
+                self.bytes.extend_from_slice(bytes);
+                self.words.push(self.bytes.len() as i64);
+                self.positions.push(position);
+                self.kinds.add(Kinds::OTHER);
+            }
+        }
     }
 
     /// Appends another builder's values, with `shift` added to their positions.

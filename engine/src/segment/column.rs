@@ -10,9 +10,11 @@ use super::blocks::{Blocks, Extent};
 use super::index::{HashIndex, StoredIndex};
 use super::packed::{Integers, Packed};
 use super::rows::{LoadedRows, Rows};
-use crate::codec::{self, Decoder};
+use crate::codec::{self, Cell, Decoder};
 use crate::lazy::Lazy;
 use crate::{Result, TextMatch, ValueRef};
+
+const UNDECODABLE: &str = "a value cannot be decoded";
 
 /// A set of the types in a column, with no bit for null.
 #[derive(Archive, Serialize, Deserialize, Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -102,12 +104,7 @@ impl StoredColumn {
     #[inline]
     fn value(&self, row: usize) -> Result<ValueRef<'_>> {
         let blocks = &*self.blocks;
-        let cell = |offsets: &Packed, bytes| {
-            blocks.slice(
-                bytes,
-                offsets.get(blocks, row)? as usize..offsets.get(blocks, row + 1)? as usize,
-            )
-        };
+        let cell = |offsets, bytes| self.bytes_of(row, offsets, bytes);
         let value = match &self.layout.values {
             Values::Int(ints) => Some(ValueRef::Int(ints.get(blocks, row)?)),
             Values::Float(bits) => Some(ValueRef::Float(f64::from_bits(
@@ -121,7 +118,29 @@ impl StoredColumn {
             }
             Values::Mixed { offsets, bytes } => Decoder(cell(offsets, *bytes)?).value(),
         };
-        value.ok_or_else(|| blocks.damaged("a value cannot be decoded"))
+        value.ok_or_else(|| blocks.damaged(UNDECODABLE))
+    }
+
+    #[inline]
+    fn bytes_of(&self, row: usize, offsets: &Packed, bytes: Extent) -> Result<&[u8]> {
+        let offset = |row| offsets.get(&self.blocks, row).map(|at| at as usize);
+        self.blocks.slice(bytes, offset(row)?..offset(row + 1)?)
+    }
+
+    /// As [`Self::for_each`], for copying the values into another segment.
+    pub fn for_each_cell<'a>(&'a self, mut visit: impl FnMut(u32, Cell<'a>)) -> Result<()> {
+        let Values::Mixed { offsets, bytes } = &self.layout.values else {
+            return self.for_each(|position, value| visit(position, Cell::Value(value)));
+        };
+        let rows = self.layout.rows.load(&self.blocks)?;
+        rows.try_for_each(|row, position| {
+            let cell = Cell::of(self.bytes_of(row, offsets, *bytes)?);
+            visit(
+                position,
+                cell.ok_or_else(|| self.blocks.damaged(UNDECODABLE))?,
+            );
+            Ok(())
+        })
     }
 
     /// Visits each (position, value) in order.

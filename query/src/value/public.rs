@@ -221,6 +221,13 @@ value_from!(
     DateTime => DateTime, Duration => Duration
 );
 
+/// An instant becomes a datetime in UTC.
+impl From<jiff::Timestamp> for Value {
+    fn from(instant: jiff::Timestamp) -> Self {
+        DateTime::from(instant).into()
+    }
+}
+
 /// A number too large for an integer becomes a float, as it does in JSON.
 impl From<u64> for Value {
     fn from(number: u64) -> Self {
