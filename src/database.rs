@@ -2,12 +2,12 @@
 
 use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex, PoisonError, Weak};
 use std::time::Duration;
 
 use quipu_engine::{self as engine, Graph, Schema};
 pub use quipu_knowledge::Stored;
-use quipu_knowledge::{self as knowledge, Arrival, Catalogue, ImportEvidence, Tlp};
+use quipu_knowledge::{self as knowledge, Arrival, Catalogue, ImportEvidence, Markings, Tlp};
 
 use crate::query::Target;
 use crate::threads::Threads;
@@ -136,6 +136,7 @@ impl Options {
                 .with_files(locate),
             threads: Threads::new(self.threads)?,
             ontology: Mutex::default(),
+            markings: Mutex::default(),
         })))
     }
 }
@@ -151,6 +152,8 @@ pub(crate) struct Shared {
     pub threads: Threads,
     /// The ontology as it was last parsed.
     ontology: Mutex<Option<Arc<Ontology>>>,
+    /// The markings that were last read, and of which graph.
+    markings: Mutex<(Weak<Graph>, Arc<Markings>)>,
 }
 
 impl Database {
@@ -285,6 +288,19 @@ impl Database {
             *parsed = Some(Arc::new(Ontology::parse(text)?));
         }
         Ok(parsed.clone())
+    }
+
+    pub(crate) fn markings_of(&self, graph: &engine::Snapshot) -> Result<Arc<Markings>> {
+        let ontology = self.ontology_of(graph)?;
+        let Some(ontology) = ontology.filter(|known| known.takes_reports()) else {
+            return Ok(Arc::default());
+        };
+        let mut last = (self.0.markings.lock()).unwrap_or_else(PoisonError::into_inner);
+        if last.0.as_ptr() != Arc::as_ptr(graph) {
+            let markings = Markings::read(graph, &ontology)?;
+            *last = (Arc::downgrade(graph), Arc::new(markings));
+        }
+        Ok(Arc::clone(&last.1))
     }
 
     pub(crate) fn ontology_for_reports(&self, graph: &Graph) -> Result<Arc<Ontology>> {

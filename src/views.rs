@@ -39,17 +39,10 @@ impl Snapshot {
     }
 
     /// The strictest TLP marking among the evidence behind some nodes and relationships, given
-    /// their ids. It takes time that grows with the imports and the marked reports.
+    /// their ids. The first call after a commit takes time that grows with the evidence.
     pub fn marking(&self, nodes: &[u64], relationships: &[u64]) -> Result<Option<Tlp>> {
         let graph = &self.graph;
-        let Some(ontology) = self
-            .database
-            .ontology_of(graph)?
-            .filter(|known| known.takes_reports())
-        else {
-            return Ok(None);
-        };
-        let markings = knowledge::Markings::read(graph, &ontology)?;
+        let markings = self.database.markings_of(graph)?;
         let mut strictest = None;
         for &id in nodes {
             let node = graph.node_by_id(engine::NodeId(id))?;

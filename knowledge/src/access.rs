@@ -18,7 +18,6 @@ pub(crate) type Properties = BTreeMap<String, Value>;
 /// Reads by name. A name that the database has never used matches nothing.
 pub(crate) trait Access {
     fn find(&self, label: &str, property: &str, value: &str) -> Result<Vec<Node>>;
-    fn all(&self, label: &str) -> Result<Vec<Node>>;
     fn get(&self, node: Node, property: &str) -> Result<ValueRef<'_>>;
     fn get_of_edge(&self, edge: Edge, property: &str) -> Result<ValueRef<'_>>;
     fn linked(&self, node: Node, edge_type: &str, direction: Direction) -> Result<Neighbours<'_>>;
@@ -30,6 +29,13 @@ pub(crate) trait Access {
 
     /// Those of these nodes that have a label.
     fn among(&self, label: &str, nodes: &[Node]) -> Result<Vec<Node>>;
+
+    /// The nodes with a label, from this position on.
+    fn since(&self, label: &str, first: Node) -> Result<Vec<Node>>;
+
+    fn all(&self, label: &str) -> Result<Vec<Node>> {
+        self.since(label, 0)
+    }
 
     fn text(&self, node: Node, property: &str) -> Result<Option<String>> {
         Ok(self.get(node, property)?.as_str().map(str::to_owned))
@@ -60,9 +66,9 @@ impl Access for Graph {
         })
     }
 
-    fn all(&self, label: &str) -> Result<Vec<Node>> {
+    fn since(&self, label: &str, first: Node) -> Result<Vec<Node>> {
         Ok(match self.catalog().label(label) {
-            Some(label) => self.nodes_with(label)?.iter().collect(),
+            Some(label) => self.nodes_with(label)?.range(first..).collect(),
             None => Vec::new(),
         })
     }
@@ -85,9 +91,11 @@ impl Access for Graph {
         let Some(label) = self.catalog().label(label) else {
             return Ok(Vec::new());
         };
-        let members = self.nodes_with(label)?;
-        let nodes = nodes.iter().copied();
-        Ok(nodes.filter(|&node| members.contains(node)).collect())
+        let mut members = Vec::new();
+        for &node in nodes {
+            members.extend(self.has_label(node, label)?.then_some(node));
+        }
+        Ok(members)
     }
 
     fn get(&self, node: Node, property: &str) -> Result<ValueRef<'_>> {
@@ -185,11 +193,7 @@ pub(crate) fn timestamp(value: ValueRef) -> Option<Timestamp> {
 
 /// An instant, in UTC.
 pub(crate) fn instant(time: Timestamp) -> Value {
-    Value::from(DateTime {
-        local: Offset::UTC.to_datetime(time),
-        offset: 0,
-        zone: None,
-    })
+    DateTime::from(time).into()
 }
 
 /// This second, in UTC.

@@ -259,12 +259,10 @@ impl<'a> Intake<'a> {
                 }
                 (Some(report), Some(evidence), false) if is_earlier(tx, evidence, report)? => {
                     reports::unstore(tx, ontology, report, &mut touched)?;
-                    reports::store(tx, ontology, evidence, &mut touched)?
+                    reports::store(tx, evidence, &mut touched)?
                 }
                 (Some(report), _, false) => report,
-                (None, Some(evidence), false) => {
-                    reports::store(tx, ontology, evidence, &mut touched)?
-                }
+                (None, Some(evidence), false) => reports::store(tx, evidence, &mut touched)?,
                 (None, ..) => continue,
             };
             set_sources(tx, report, fate.sources)?;

@@ -277,29 +277,8 @@ impl<'o> Fact<'o> {
         Ok(edges)
     }
 
-    /// The stored statements that are linked to it.
-    pub fn statements(&self, graph: &Graph) -> Result<Vec<Node>> {
-        let mut statements = Vec::new();
-        for (from, to) in self.readings() {
-            let mut ends = [(from, SUBJECT), (to, OBJECT)];
-            if graph.degree(to, OBJECT, Direction::In)?
-                < graph.degree(from, SUBJECT, Direction::In)?
-            {
-                ends.reverse();
-            }
-            let [(rarer, role), (other, other_role)] = ends;
-            for &statement in graph.linked(rarer, role, Direction::In)?.nodes() {
-                if !graph.between(statement, other_role, other)?.is_empty()
-                    && graph.get(statement, "relation")?.as_str() == Some(self.relation)
-                {
-                    statements.push(statement);
-                }
-            }
-        }
-        Ok(statements)
-    }
-
-    fn readings(&self) -> impl Iterator<Item = (Node, Node)> + use<> {
+    /// Its ends, and both ways round if it is symmetric.
+    pub fn readings(&self) -> impl Iterator<Item = (Node, Node)> + use<> {
         let both = self.symmetric && self.subject != self.object;
         [(self.subject, self.object), (self.object, self.subject)]
             .into_iter()

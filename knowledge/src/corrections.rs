@@ -150,17 +150,22 @@ impl Correction<Claim> {
     /// The corrections of the facts that have an end with one of these keys.
     pub fn claims_on(graph: &Graph, keys: &BTreeSet<String>) -> Result<Vec<Self>> {
         let mut nodes = Vec::new();
-        if !keys.is_empty() {
-            for node in graph.all(CORRECTION)? {
-                let key = graph.get(node, KEY)?.as_str().unwrap_or_default();
-                let mut ends = key
-                    .match_indices('\t')
-                    .flat_map(|(at, _)| [&key[..at], &key[at + 1..]]);
-                nodes.extend(ends.any(|end| keys.contains(end)).then_some(node));
-            }
+        if let Some(key) = graph.catalog().key(KEY).filter(|_| !keys.is_empty()) {
+            let all = graph.all(CORRECTION)?;
+            let mut next = all.iter().copied();
+            graph.node_column(key).for_each_text(&all, |key| {
+                let is_on = ends_of(key.unwrap_or_default()).any(|end| keys.contains(end));
+                nodes.extend(next.next().filter(|_| is_on));
+            })?;
         }
         Self::read(graph, nodes)
     }
+}
+
+/// The keys that may be the ends of a correction's topic, if that is a fact. A key can hold a tab.
+pub(crate) fn ends_of(key: &str) -> impl Iterator<Item = &str> {
+    let tabs = key.match_indices('\t');
+    tabs.flat_map(|(at, _)| [&key[..at], &key[at + 1..]])
 }
 
 /// The terms on which the analyst holds exactly this topic, if they do.

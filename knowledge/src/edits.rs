@@ -11,6 +11,7 @@ use crate::corrections::{self, Correction, Hold, Origin, Verdict, hold_on};
 use crate::derive::{Resolver, Touched, derive};
 use crate::error::{Error, Result};
 use crate::layout::MENTIONS;
+use crate::statements::Statements;
 
 /// Records a transaction's own writes as corrections, and derives what follows from them. Call it
 /// once, just before committing a transaction that wrote entities and facts directly.
@@ -55,11 +56,10 @@ pub(crate) fn adopt(
 ) -> Result<()> {
     let before = tx.before()?;
     let mut recorder = Recorder::new(tx, &before, ontology);
-    let mut resolver = Resolver::new(ontology);
     let mut loaded = BTreeSet::new();
     for edge in edges {
         if let Some(fact) = Fact::of_edge(&before, ontology, edge)?
-            && !is_accounted_for(&before, &mut resolver, &fact)?
+            && !recorder.was_accounted_for(&fact)?
         {
             loaded.insert(edge);
         }
@@ -74,15 +74,6 @@ pub(crate) fn adopt(
     derive(tx, ontology, touched)
 }
 
-/// Whether a statement or a hold speaks for a fact.
-fn is_accounted_for<'o>(
-    graph: &Graph,
-    resolver: &mut Resolver<'o>,
-    fact: &Fact<'o>,
-) -> Result<bool> {
-    Ok(!fact.statements(graph)?.is_empty() || resolver.hold_on(graph, fact)?.is_some())
-}
-
 /// Compares a transaction's graph with the one before it. Earlier verdicts are read from the one
 /// before, so that names may be swapped within a transaction.
 struct Recorder<'a, 'o> {
@@ -90,6 +81,9 @@ struct Recorder<'a, 'o> {
     before: &'a Graph,
     ontology: &'o Ontology,
     touched: Touched<'o>,
+    /// Both read the graph before.
+    resolver: Resolver<'o>,
+    statements: Statements,
 }
 
 impl<'a, 'o> Recorder<'a, 'o> {
@@ -99,7 +93,15 @@ impl<'a, 'o> Recorder<'a, 'o> {
             before,
             ontology,
             touched: Touched::default(),
+            resolver: Resolver::new(ontology),
+            statements: Statements::default(),
         }
+    }
+
+    /// Whether a statement or a hold spoke for a fact.
+    fn was_accounted_for(&mut self, fact: &Fact<'o>) -> Result<bool> {
+        Ok(self.statements.support(self.before, fact)?
+            || self.resolver.hold_on(self.before, fact)?.is_some())
     }
 
     /// Returns the nodes that go on under another name or label.
@@ -170,9 +172,9 @@ impl<'a, 'o> Recorder<'a, 'o> {
     }
 
     /// Statements follow names, so taking another node's name would silently take its facts.
-    fn check_name_is_free(&self, node: Node, entity: &Identity) -> Result<()> {
+    fn check_name_is_free(&mut self, node: Node, entity: &Identity) -> Result<()> {
         let ontology = self.ontology;
-        let (mut resolver, key) = (Resolver::new(ontology), entity.key(ontology));
+        let (resolver, key) = (&mut self.resolver, entity.key(ontology));
         if !resolver.name(self.before, &key)?.has_sources() {
             return Ok(());
         }
@@ -264,34 +266,37 @@ impl<'a, 'o> Recorder<'a, 'o> {
                 earlier.insert(*fact, hold);
             }
         }
-        let mut resolver = Resolver::new(ontology);
+        let (mut resolver, mut ends) = (Resolver::new(ontology), BTreeSet::new());
         for (fact, edited) in facts {
-            let had_edge = edited.iter().any(|&edge| edge < self.before.edge_bound());
-            let is_derived = had_edge && is_accounted_for(self.before, &mut resolver, &fact)?;
-            let hold = self.record_fact(fact, &edited, earlier.remove(&fact), is_derived)?;
-            corrections::mark(
-                self.tx,
-                Vec::from_iter(hold),
-                markings.remove(&fact).flatten(),
-            )?;
+            if let Some((hold, claim)) = self.record_fact(fact, &edited, earlier.remove(&fact))? {
+                corrections::mark(self.tx, vec![hold], markings.remove(&fact).flatten())?;
+                self.lift_rejections(&mut resolver, fact, &claim)?;
+                ends.extend([(fact.subject, claim.subject), (fact.object, claim.object)]);
+            }
+        }
+        for (node, end) in ends {
+            if hold_on(self.tx, ontology, &end)?.is_none() {
+                let hold = self.hold_on_entity(node, Some(&end))?;
+                self.rule_on_entity(&end, &Verdict::Hold(hold))?;
+            }
         }
         Ok(())
     }
 
-    /// Returns the correction that holds the fact, if one does.
+    /// Returns the correction that holds the fact, if one does, and the fact by its names.
     fn record_fact(
         &mut self,
         fact: Fact<'o>,
         edited: &[Edge],
         mut hold: Option<Hold>,
-        is_derived: bool,
-    ) -> Result<Option<Node>> {
+    ) -> Result<Option<(Node, Claim)>> {
         let ontology = self.ontology;
         // A fact that went with one of its ends is not rejected on its own account.
         let Some(claim) = fact.claim(self.tx, ontology)? else {
             return Ok(None);
         };
-        let existed = |edge: &Edge| *edge < self.before.edge_bound();
+        let bound = self.before.edge_bound();
+        let existed = |edge: &Edge| *edge < bound;
         let edges = fact.edges(self.tx)?;
         if edges.is_empty() {
             if edited.iter().any(existed) {
@@ -301,6 +306,7 @@ impl<'a, 'o> Recorder<'a, 'o> {
             return Ok(None);
         }
 
+        let is_derived = edited.iter().any(existed) && self.was_accounted_for(&fact)?;
         // A fact that was deleted and drawn again starts afresh.
         hold = hold.filter(|_| edges.iter().any(existed));
         for &edge in edited {
@@ -322,21 +328,18 @@ impl<'a, 'o> Recorder<'a, 'o> {
         let Some(hold) = hold else {
             return Ok(None);
         };
-        self.lift_rejections(fact, &claim)?;
         let held = corrections::record(self.tx, ontology, &claim, &Verdict::Hold(hold))?;
         self.touched.facts.insert(fact);
-        for (node, end) in [(fact.subject, &claim.subject), (fact.object, &claim.object)] {
-            if hold_on(self.tx, ontology, end)?.is_none() {
-                let hold = self.hold_on_entity(node, Some(end))?;
-                self.rule_on_entity(end, &Verdict::Hold(hold))?;
-            }
-        }
-        Ok(Some(held))
+        Ok(Some((held, claim)))
     }
 
     /// Removes the rejections of a fact. One between two other nodes with like names stays.
-    fn lift_rejections(&mut self, fact: Fact<'o>, claim: &Claim) -> Result<()> {
-        let mut resolver = Resolver::new(self.ontology);
+    fn lift_rejections(
+        &mut self,
+        resolver: &mut Resolver<'o>,
+        fact: Fact<'o>,
+        claim: &Claim,
+    ) -> Result<()> {
         for Correction { node, about, .. } in resolver.rejections(self.tx, claim, claim)? {
             if resolver
                 .fact(self.tx, &about)?

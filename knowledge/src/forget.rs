@@ -171,7 +171,7 @@ fn read_from(graph: &Graph, source: &str) -> Result<Vec<Node>> {
     let separators: &[char] = if source.contains("://") {
         &['#']
     } else {
-        &[':', '/', '#']
+        &[':', '/', std::path::MAIN_SEPARATOR, '#']
     };
     if !source.is_empty() {
         for inner in sources_under(graph, source)? {

@@ -16,6 +16,7 @@
 use quipu_engine::{IndexDef, LabelDef, Schema, Transaction, TypeDef};
 
 use crate::access::Access;
+use crate::claim::Fact;
 use crate::derive::{Touched, derive};
 use crate::error::{Error, Result};
 use crate::{Ontology, copies};
@@ -158,13 +159,9 @@ pub(crate) fn prepare(tx: &mut Transaction, ontology: &Ontology) -> Result<()> {
     }
     tx.set_schema(Some(ontology.schema()))?;
     let mut touched = Touched::default();
-    for report in tx.all(REPORT)? {
-        copies::sketch(tx, report)?;
-        if copies::join(tx, ontology, report, &mut touched)? {
-            touched
-                .facts
-                .extend(crate::claim::Fact::all_stated_by(tx, ontology, report)?);
-        }
+    for report in copies::join_all(tx, ontology, &tx.all(REPORT)?, &mut touched)? {
+        let stated = Fact::all_stated_by(tx, ontology, report)?;
+        touched.facts.extend(stated);
     }
     derive(tx, ontology, touched)
 }

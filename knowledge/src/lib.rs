@@ -27,6 +27,7 @@ mod ontology;
 mod permitted;
 mod renames;
 mod reports;
+mod statements;
 #[cfg(test)]
 mod tests;
 pub mod vocabulary;

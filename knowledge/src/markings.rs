@@ -17,12 +17,15 @@ use crate::{Ontology, Tlp};
 /// only if all of that is.
 #[derive(Debug, Default)]
 pub struct Markings {
-    nodes: HashMap<Node, Tlp>,
-    edges: HashMap<Edge, Tlp>,
+    nodes: ByPosition,
+    edges: ByPosition,
 }
 
+/// Only as long as its last marking needs.
+type ByPosition = Vec<Option<Tlp>>;
+
 impl Markings {
-    /// Reads them, in time that grows with the imports and the marked reports.
+    /// Reads them, in time that grows with the evidence.
     pub fn read(graph: &Graph, ontology: &Ontology) -> Result<Self> {
         let mut markings = Self::default();
         for report in graph.all(REPORT)? {
@@ -47,14 +50,13 @@ impl Markings {
 
     /// Takes CLEAR from what an unmarked source speaks of too, since nobody has released that part.
     fn doubt_clear(&mut self, graph: &Graph, ontology: &Ontology) -> Result<()> {
-        let is_clear = |marking: &Tlp| *marking == Tlp::Clear;
-        if !self.nodes.values().chain(self.edges.values()).any(is_clear) {
+        if !(self.nodes.contains(&Some(Tlp::Clear)) || self.edges.contains(&Some(Tlp::Clear))) {
             return Ok(());
         }
-        let doubt = |markings: &mut HashMap<u32, Tlp>, positions: &[u32]| {
-            for position in positions {
-                if markings.get(position).is_some_and(is_clear) {
-                    markings.remove(position);
+        let doubt = |markings: &mut ByPosition, positions: &[u32]| {
+            for &position in positions {
+                if let Some(marking @ Some(Tlp::Clear)) = markings.get_mut(position as usize) {
+                    *marking = None;
                 }
             }
         };
@@ -139,22 +141,23 @@ impl Markings {
 
     /// The marking of an entity, a report or an import.
     pub fn of_node(&self, node: Node) -> Option<Tlp> {
-        self.nodes.get(&node).copied()
+        *self.nodes.get(node as usize)?
     }
 
     /// The marking of a fact.
     pub fn of_edge(&self, edge: Edge) -> Option<Tlp> {
-        self.edges.get(&edge).copied()
+        *self.edges.get(edge as usize)?
     }
 }
 
-fn raise(markings: &mut HashMap<u32, Tlp>, positions: &[u32], marking: Option<Tlp>) {
-    let Some(marking) = marking else {
-        return;
-    };
-    for &position in positions {
-        let strictest = markings.entry(position).or_insert(marking);
-        *strictest = marking.max(*strictest);
+fn raise(markings: &mut ByPosition, positions: &[u32], marking: Option<Tlp>) {
+    for position in positions
+        .iter()
+        .filter(|_| marking.is_some())
+        .map(|&one| one as usize)
+    {
+        markings.resize(markings.len().max(position + 1), None);
+        markings[position] = markings[position].max(marking);
     }
 }
 

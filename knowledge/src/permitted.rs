@@ -12,6 +12,7 @@ use crate::derive::{Resolver, Touched, derive};
 use crate::error::Result;
 use crate::layout::{CORRECTION, IMPORT, MENTIONS, REPORT};
 use crate::markings::strictest_in;
+use crate::statements::Statements;
 use crate::{ImportEvidence, Ontology, Tlp, imports, reports};
 
 /// How much a TLP level leaves out.
@@ -316,7 +317,7 @@ impl Comparison<'_> {
 
 fn is_stated(graph: &Graph, resolver: &mut Resolver, claim: &Claim) -> Result<bool> {
     match resolver.fact(graph, claim)? {
-        Some(fact) => Ok(!fact.statements(graph)?.is_empty()),
+        Some(fact) => Statements::default().support(graph, &fact),
         None => Ok(false),
     }
 }

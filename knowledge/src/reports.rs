@@ -87,9 +87,13 @@ impl StoredReport {
         })
     }
 
-    pub fn read(&self, graph: &Graph) -> Result<ReportEvidence> {
+    pub fn mentions(&self, graph: &Graph) -> Result<Vec<Mention>> {
         let mentions = access::list(graph.get(self.text, "mentions")?);
-        let mentions: Option<_> = mentions.iter().map(read_mention).collect();
+        let mentions: Option<_> = mentions.into_iter().map(read_mention).collect();
+        mentions.ok_or(Error::Malformed(TEXT))
+    }
+
+    pub fn read(&self, graph: &Graph) -> Result<ReportEvidence> {
         let statements = self.statements.iter();
         Ok(ReportEvidence {
             source: text(graph, self.report, "source")?,
@@ -98,7 +102,7 @@ impl StoredReport {
             published: access::date(graph.get(self.report, "published")?),
             tlp: graph.marking(self.report, "tlp")?,
             text: text(graph, self.text, "text")?,
-            entities: mentions.ok_or(Error::Malformed(TEXT))?,
+            entities: self.mentions(graph)?,
             triples: statements
                 .map(|&node| read_statement(graph, node))
                 .collect::<Result<_>>()?,
@@ -161,7 +165,6 @@ impl StoredReport {
 /// Writes a report without its sources and marking, and nothing that follows from it.
 pub(crate) fn store<'a>(
     tx: &mut Transaction,
-    ontology: &'a Ontology,
     evidence: &'a ReportEvidence,
     touched: &mut Touched<'a>,
 ) -> Result<Node> {
@@ -175,8 +178,7 @@ pub(crate) fn store<'a>(
     let report = access::create(tx, REPORT, properties)?;
     let text = access::create(tx, TEXT, [("text", evidence.text.as_str().into())])?;
     tx.create_edge(report, HAS_TEXT, text)?;
-    copies::sketch(tx, report)?;
-    copies::join(tx, ontology, report, touched)?;
+    touched.ungrouped.push(report);
     StoredReport::at(tx, report)?.fill(tx, evidence, touched)?;
     Ok(report)
 }
@@ -238,26 +240,26 @@ fn mention_value(mention: &Mention) -> Value {
     ])
 }
 
-fn read_mention(value: &Value) -> Option<Mention> {
+fn read_mention(value: Value) -> Option<Mention> {
     let Value::List(fields) = value else {
         return None;
     };
     let [
         Value::Int(start),
         Value::Int(end),
-        label,
-        name,
+        Value::String(label),
+        Value::String(name),
         Value::Float(confidence),
-    ] = &fields[..]
+    ] = <[Value; 5]>::try_from(fields).ok()?
     else {
         return None;
     };
     Some(Mention {
-        start: usize::try_from(*start).ok()?,
-        end: usize::try_from(*end).ok()?,
-        label: label.as_str()?.to_owned(),
-        name: name.as_str()?.to_owned(),
-        confidence: *confidence,
+        start: usize::try_from(start).ok()?,
+        end: usize::try_from(end).ok()?,
+        label,
+        name,
+        confidence,
     })
 }
 

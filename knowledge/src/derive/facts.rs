@@ -12,6 +12,7 @@ use crate::copies;
 use crate::corrections::{self, Hold, Origin, Verdict};
 use crate::error::Result;
 use crate::layout::{CORRECTION, IMPORT, STATES};
+use crate::statements::Statements;
 
 /// What some sources say for a fact. Joining is commutative, so their order does not matter.
 #[derive(Default)]
@@ -157,7 +158,7 @@ impl<'o> Facts<'o> {
             && corrections::hold_on(tx, ontology, &claim.subject)?.is_some()
             && corrections::hold_on(tx, ontology, &claim.object)?.is_some()
             && resolver.hold_on(tx, &fact)?.is_none()
-            && fact.statements(tx)?.is_empty()
+            && !Statements::default().support(tx, &fact)?
         {
             let hold = Hold {
                 origin: Origin::Loaded,
@@ -170,6 +171,7 @@ impl<'o> Facts<'o> {
 
     /// Creates, updates or deletes the edge of each fact.
     pub fn write(self, tx: &mut Transaction, resolver: &mut Resolver<'o>) -> Result<()> {
+        let mut statements = Statements::default();
         let gained = self.gained.into_iter();
         let gained = gained.filter(|(fact, _)| !self.stale.contains(fact));
         let gained = gained.map(|(fact, support)| (fact, Some(support)));
@@ -184,7 +186,7 @@ impl<'o> Facts<'o> {
                     }
                     Some(gained)
                 }
-                None => Support::of_statements(tx, fact.statements(tx)?)?,
+                None => Support::of_statements(tx, statements.of(tx, &fact)?)?,
             };
             if support.is_none() && hold.is_none() {
                 edges

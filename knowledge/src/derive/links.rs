@@ -6,6 +6,7 @@ use quipu_engine::{Direction, Graph, Node, Transaction};
 
 use super::facts::{Facts, Support};
 use super::resolver::{Located, Resolver};
+use super::revisit::Revisit;
 use super::tally::{Usages, usages};
 use crate::access::{self, Access};
 use crate::claim::{Claim, Fact, Identity, Topic};
@@ -34,7 +35,17 @@ impl<'o> Linker<'_, 'o> {
         evidence: &ReportEvidence,
         used: &Usages,
     ) -> Result<()> {
-        let stated = self.link_report(tx, stored, evidence, used)?;
+        let meanings = self.link_names(tx, stored.report, used)?;
+        // Each fact with its best confidence.
+        let mut stated = BTreeMap::<Fact, f64>::new();
+        for (&node, statement) in stored.statements.iter().zip(&evidence.triples) {
+            let written = Claim::of_statement(statement);
+            let ends = (meanings.get(&written.subject)).zip(meanings.get(&written.object));
+            if let Some(fact) = self.link_statement(tx, node, &written, ends)? {
+                let best = stated.entry(fact).or_default();
+                *best = best.max(statement.confidence);
+            }
+        }
         let mut uncounted: BTreeSet<_> = stated.keys().copied().collect();
         for copy in copies::others_like(tx, stored.report)? {
             if uncounted.is_empty() {
@@ -52,23 +63,38 @@ impl<'o> Linker<'_, 'o> {
         Ok(())
     }
 
-    pub fn relink_report(&mut self, tx: &mut Transaction, report: Node) -> Result<()> {
-        let stored = StoredReport::at(tx, report)?;
-        let evidence = stored.read(tx)?;
-        let used = usages(self.resolver.ontology, &evidence);
-        let stated = self.link_report(tx, &stored, &evidence, &used)?;
-        stated.into_keys().for_each(|fact| self.facts.recount(fact));
+    /// Links again the statements of a report that a change concerns, and its names if any has moved.
+    pub fn relink_report(
+        &mut self,
+        tx: &mut Transaction,
+        report: Node,
+        has_moved: bool,
+        revisit: &Revisit,
+    ) -> Result<()> {
+        let (ontology, stored) = (self.resolver.ontology, StoredReport::at(tx, report)?);
+        if has_moved {
+            self.link_names(tx, report, &usages(ontology, &stored.read(tx)?))?;
+        }
+        for node in stored.statements {
+            let written = Claim::written_in(tx, node)?;
+            if revisit.concerns([&written.subject, &written.object].map(|end| end.key(ontology))) {
+                let subject = self.resolver.locate_mention(tx, &written.subject)?;
+                let object = self.resolver.locate_mention(tx, &written.object)?;
+                let ends = subject.as_ref().zip(object.as_ref());
+                let gained = self.link_statement(tx, node, &written, ends)?;
+                gained.inspect(|&fact| self.facts.recount(fact));
+            }
+        }
         Ok(())
     }
 
-    /// Returns the facts that have gained a statement, each with its best confidence.
-    fn link_report(
+    /// Has a report mention the entities that its names mean, and returns those.
+    fn link_names<'u>(
         &mut self,
         tx: &mut Transaction,
-        stored: &StoredReport,
-        evidence: &ReportEvidence,
-        used: &Usages,
-    ) -> Result<BTreeMap<Fact<'o>, f64>> {
+        report: Node,
+        used: &'u Usages,
+    ) -> Result<HashMap<&'u Identity, Located>> {
         let mut meanings = HashMap::new();
         let mut counts = BTreeMap::<Node, i64>::new();
         for (written, usage) in used {
@@ -77,18 +103,8 @@ impl<'o> Linker<'_, 'o> {
                 meanings.insert(written, located);
             }
         }
-        link_mentions(tx, stored.report, counts)?;
-
-        let mut gained = BTreeMap::<Fact, f64>::new();
-        for (&node, statement) in stored.statements.iter().zip(&evidence.triples) {
-            let written = Claim::of_statement(statement);
-            let ends = (meanings.get(&written.subject)).zip(meanings.get(&written.object));
-            if let Some(fact) = self.link_statement(tx, node, &written, ends)? {
-                let best = gained.entry(fact).or_default();
-                *best = best.max(statement.confidence);
-            }
-        }
-        Ok(gained)
+        link_mentions(tx, report, counts)?;
+        Ok(meanings)
     }
 
     /// Links an import whose statements are all new, and adds it to the sums of its facts.

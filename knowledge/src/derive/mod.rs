@@ -6,7 +6,8 @@
 //! 1. Each [`name`] takes in the change: reports go into its [`tally`], imports into its [`senses`].
 //! 2. [`entities`] asks the [`resolver`] what each name means, and writes those nodes with their
 //!    [`properties`].
-//! 3. [`links`] ties reports, imports and their statements to those entities.
+//! 3. [`links`] ties reports, imports and their statements to those entities: the new, and
+//!    those that it must [`revisit`].
 //! 4. [`facts`] sums up the statements between each pair of entities in one edge.
 //!
 //! A new report costs the same however many there are, because it only adds to tallies and to the
@@ -19,31 +20,36 @@ mod links;
 pub(crate) mod name;
 mod properties;
 mod resolver;
+mod revisit;
 pub(crate) mod senses;
 mod tally;
 
-use std::collections::{BTreeMap, BTreeSet, HashSet};
+use std::collections::{BTreeSet, HashSet};
 
-use quipu_engine::{Direction, Graph, Node, Transaction};
+use quipu_engine::{Graph, Node, Transaction};
 
 use crate::access::Access;
 use crate::claim::{Claim, Fact, Identity, Topic};
 use crate::corrections::{self, Correction, Verdict};
 use crate::error::Result;
 use crate::imports::Listing;
-use crate::layout::{CORRECTION, HAS_TEXT, IMPORTED_ENTITY, NAMES, TEXT};
+use crate::layout::{CORRECTION, IMPORTED_ENTITY, NAMES};
 use crate::reports::StoredReport;
-use crate::{Ontology, ReportEvidence, Tlp};
+use crate::statements::Statements;
+use crate::{Ontology, ReportEvidence, Tlp, copies};
 use entities::Settled;
 use facts::Facts;
 use links::Linker;
 pub(crate) use resolver::{Located, Resolver};
+use revisit::Revisit;
 pub(crate) use tally::{Usages, usages};
 
 /// A change of evidence that has been stored, and from which nothing has been derived yet.
 #[derive(Default)]
 pub(crate) struct Touched<'a> {
     pub added: Vec<(StoredReport, &'a ReportEvidence)>,
+    /// The new reports, which have yet to be compared with the others.
+    pub ungrouped: Vec<Node>,
     /// The names that each removed report used.
     pub removed: Vec<Usages>,
     /// The strictest marking among the removed reports and imports.
@@ -100,6 +106,8 @@ pub(crate) fn derive<'a>(
     ontology: &'a Ontology,
     mut touched: Touched<'a>,
 ) -> Result<()> {
+    let ungrouped = std::mem::take(&mut touched.ungrouped);
+    copies::join_all(tx, ontology, &ungrouped, &mut touched)?;
     let mut resolver = Resolver::new(ontology);
     for entity in &touched.released {
         let given = &mut resolver.name(tx, &entity.key(ontology))?.given;
@@ -115,7 +123,7 @@ pub(crate) fn derive<'a>(
     let regiven = ruled.iter().chain(&touched.held).chain(&touched.unlinked);
     let regiven = resolver.with_relatives(tx, regiven.cloned())?;
     let ruled = resolver.with_relatives(tx, ruled)?;
-    let mut unlinked = resolver.with_relatives(tx, std::mem::take(&mut touched.unlinked))?;
+    let unlinked = resolver.with_relatives(tx, std::mem::take(&mut touched.unlinked))?;
     let mut keys = resolver.with_relatives(tx, counted)?;
     keys.extend(regiven.iter().cloned());
     let mut settled = entities::settle(tx, &mut resolver, &keys, &regiven)?;
@@ -123,22 +131,26 @@ pub(crate) fn derive<'a>(
     let mut facts = Facts::new(touched.facts.clone());
     let mut shifted = resolver.with_relatives(tx, std::mem::take(&mut settled.shifted))?;
     shifted.extend(ruled);
-    let mut disputed = BTreeSet::new();
-    for Correction { about, verdict, .. } in Correction::claims_on(tx, &shifted)? {
-        redraw(tx, &mut resolver, &settled, &mut facts, &about)?;
-        disputed.extend((verdict == Verdict::Reject).then(|| about.subject.key(ontology)));
+    let mut disputed = Vec::from_iter(&touched.claims);
+    let corrections = Correction::claims_on(tx, &shifted)?;
+    for Correction { about, verdict, .. } in &corrections {
+        redraw(tx, &mut resolver, &settled, &mut facts, about)?;
+        disputed.extend((*verdict == Verdict::Reject).then_some(about));
     }
     for claim in &touched.claims {
         redraw(tx, &mut resolver, &settled, &mut facts, claim)?;
-        disputed.insert(claim.subject.key(ontology));
     }
-    unlinked.extend(resolver.with_relatives(tx, disputed)?);
+    let mut revisit = Revisit {
+        moved: std::mem::take(&mut settled.moved),
+        unlinked,
+        ..Revisit::default()
+    };
+    revisit.dispute(tx, &mut resolver, &disputed, &shifted)?;
 
     let mut stirred = resolver.with_relatives(tx, std::mem::take(&mut settled.changed))?;
     stirred.extend(regiven.into_iter().chain(shifted));
-    stirred.extend(settled.moved.iter().chain(&unlinked).cloned());
-    let mut reports = reports_using(tx, &mut resolver, settled.moved.iter().chain(&unlinked))?;
-    let mut listings = listings_using(tx, &mut resolver, &stirred, &unlinked)?;
+    let mut reports = revisit.reports(tx, &mut resolver)?;
+    let mut listings = revisit.listings(tx, &mut resolver, &stirred)?;
 
     let mut linker = Linker {
         resolver: &mut resolver,
@@ -149,8 +161,8 @@ pub(crate) fn derive<'a>(
         reports.remove(&stored.report);
         linker.link_new_report(tx, stored, evidence, used)?;
     }
-    for report in reports {
-        linker.relink_report(tx, report)?;
+    for (report, has_moved) in reports {
+        linker.relink_report(tx, report, has_moved, &revisit)?;
     }
     for &import in &touched.imports {
         listings.remove(&import);
@@ -265,9 +277,10 @@ fn bequeath_marking<'o>(
             heirs.extend(corrections::naming(tx, key)?);
         }
     }
+    let mut statements = Statements::default();
     for fact in &touched.facts {
         let holds = resolver.holds_on(tx, fact)?;
-        if !holds.is_empty() && fact.statements(tx)?.is_empty() {
+        if !holds.is_empty() && !statements.support(tx, fact)? {
             heirs.extend(holds.iter().map(|hold| hold.node));
         }
     }
@@ -294,39 +307,4 @@ fn redraw<'o>(
         .chain(is)
         .for_each(|fact| facts.redraw(fact));
     Ok(())
-}
-
-fn reports_using<'k>(
-    graph: &Graph,
-    resolver: &mut Resolver,
-    keys: impl Iterator<Item = &'k String>,
-) -> Result<BTreeSet<Node>> {
-    let mut reports = BTreeSet::new();
-    for key in keys {
-        for text in resolver.name(graph, key)?.users(graph, TEXT)? {
-            reports.extend(graph.first_linked(text, HAS_TEXT, Direction::In)?);
-        }
-    }
-    Ok(reports)
-}
-
-/// For each import, its listings that use these keys, each with whether one is `unlinked`.
-fn listings_using(
-    graph: &Graph,
-    resolver: &mut Resolver,
-    keys: &BTreeSet<String>,
-    unlinked: &BTreeSet<String>,
-) -> Result<BTreeMap<Node, BTreeMap<Node, bool>>> {
-    let mut imports = BTreeMap::<Node, BTreeMap<Node, bool>>::new();
-    for key in keys {
-        let name = resolver.name(graph, key)?;
-        if name.senses.is_empty() {
-            continue;
-        }
-        for listing in name.users(graph, IMPORTED_ENTITY)? {
-            let listings = imports.entry(Listing::import(graph, listing)?).or_default();
-            *listings.entry(listing).or_default() |= unlinked.contains(key);
-        }
-    }
-    Ok(imports)
 }

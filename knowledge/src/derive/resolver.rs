@@ -1,6 +1,6 @@
 //! Following names to their entities, and the analyst's claims to their facts.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::{BTreeSet, HashMap, HashSet};
 use std::rc::Rc;
 
 use quipu_engine::{Graph, Node};
@@ -9,14 +9,17 @@ use super::name::{Name, Step};
 use crate::Ontology;
 use crate::access::Access;
 use crate::claim::{Claim, Fact, Identity, Topic};
-use crate::corrections::{Correction, Hold, Verdict};
+use crate::corrections::{self, Correction, Hold, Verdict};
 use crate::error::Result;
-use crate::layout::CORRECTION;
+use crate::layout::{CORRECTION, KEY};
 
 /// Reads each name once. It does not notice corrections that are stored after that.
 pub(crate) struct Resolver<'o> {
     pub ontology: &'o Ontology,
-    names: HashMap<String, Name>,
+    names: Vec<Name>,
+    /// The index of each key's name.
+    keys: HashMap<String, usize>,
+    corrected: CorrectedEnds,
     families: HashMap<Identity, Rc<BTreeSet<String>>>,
 }
 
@@ -24,17 +27,23 @@ impl<'o> Resolver<'o> {
     pub fn new(ontology: &'o Ontology) -> Self {
         Self {
             ontology,
-            names: HashMap::new(),
+            names: Vec::new(),
+            keys: HashMap::new(),
+            corrected: CorrectedEnds::default(),
             families: HashMap::new(),
         }
     }
 
     pub fn name(&mut self, graph: &Graph, key: &str) -> Result<&mut Name> {
-        use std::collections::hash_map::Entry;
-        Ok(match self.names.entry(key.to_owned()) {
-            Entry::Occupied(loaded) => loaded.into_mut(),
-            Entry::Vacant(missing) => missing.insert(Name::read(graph, self.ontology, key)?),
-        })
+        let index = match self.keys.get(key) {
+            Some(&index) => index,
+            None => {
+                self.names.push(Name::read(graph, self.ontology, key)?);
+                self.keys.insert(key.to_owned(), self.names.len() - 1);
+                self.names.len() - 1
+            }
+        };
+        Ok(&mut self.names[index])
     }
 
     /// These keys, and those of all names that have or had a meaning in common with them.
@@ -176,13 +185,16 @@ impl<'o> Resolver<'o> {
     fn corrections_near(&mut self, graph: &Graph, claim: &Claim) -> Result<Vec<Correction<Claim>>> {
         let mut found = Vec::new();
         if graph.count(CORRECTION)? > 0 {
+            let subjects = self.family(graph, &claim.subject)?;
             let objects = self.family(graph, &claim.object)?;
-            for subject in &*self.family(graph, &claim.subject)? {
-                for object in &*objects {
-                    found.extend(Correction::with_key(
-                        graph,
-                        &Claim::key_of(subject, object),
-                    )?);
+            self.corrected
+                .expect(graph, subjects.len() * objects.len())?;
+            let may_be_end = |key: &&String| self.corrected.may_have(key);
+            let objects = Vec::from_iter(objects.iter().filter(may_be_end));
+            for subject in subjects.iter().filter(may_be_end) {
+                for object in &objects {
+                    let key = Claim::key_of(subject, object);
+                    found.extend(Correction::with_key(graph, &key)?);
                 }
             }
         }
@@ -198,6 +210,37 @@ impl<'o> Resolver<'o> {
         let family = Rc::new(self.with_relatives(graph, [entity.key(self.ontology)])?);
         self.families.insert(entity.clone(), Rc::clone(&family));
         Ok(family)
+    }
+}
+
+/// The keys that are an end of a corrected fact, once so many pairs of keys have been looked up that
+/// it pays to read them all.
+#[derive(Default)]
+struct CorrectedEnds {
+    look_ups: u64,
+    /// With the first node that has not been read.
+    read: Option<(HashSet<String>, Node)>,
+}
+
+impl CorrectedEnds {
+    /// Prepares for this many look-ups, and takes in the corrections that have been stored since.
+    fn expect(&mut self, graph: &Graph, look_ups: usize) -> Result<()> {
+        self.look_ups += look_ups as u64;
+        if self.read.is_some() || self.look_ups > graph.count(CORRECTION)? {
+            let (keys, next) = self.read.get_or_insert_default();
+            for node in graph.since(CORRECTION, *next)? {
+                let key = graph.get(node, KEY)?.as_str().unwrap_or_default();
+                keys.extend(corrections::ends_of(key).map(str::to_owned));
+            }
+            *next = graph.node_bound();
+        }
+        Ok(())
+    }
+
+    fn may_have(&self, key: &str) -> bool {
+        self.read
+            .as_ref()
+            .is_none_or(|(keys, _)| keys.contains(key))
     }
 }
 

@@ -53,6 +53,26 @@ fn nearly_the_same_text_counts_once_in_any_order() {
 }
 
 #[test]
+fn a_large_batch_gives_the_groups_that_single_reports_do() {
+    // Every third text is a copy of the one before, shifted by up to two fifths of its length.
+    let reports = Vec::from_iter((0..150).map(|number: u32| {
+        let length = [40, 120, 400, 900][number as usize / 3 % 4];
+        let start = match number % 3 {
+            2 => (number - 1) * 2000 + length * (number / 12 % 9) / 20,
+            _ => number * 2000,
+        };
+        article(&number.to_string(), start..start + length)
+    }));
+    let (singly, together) = (database(), database());
+    reports.iter().for_each(|one| _ = add(&singly, one));
+    let arrivals = Vec::from_iter(reports.iter().map(Arrival::of));
+    arrive(&together, &arrivals[..20]);
+    arrive(&together, &arrivals[20..]);
+    assert_eq!(dump(&together), dump(&singly));
+    assert!(matches!(count(&together), Value::Int(110..140)));
+}
+
+#[test]
 fn short_notices_of_different_days_are_different_reports() {
     for words in [12, 60] {
         let database = database();

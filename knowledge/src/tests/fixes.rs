@@ -355,3 +355,21 @@ fn nothing_is_merged_into_a_rejected_name() {
         assert!(error.to_string().contains("is rejected"), "{error}");
     }
 }
+
+#[test]
+fn a_rejection_lets_go_of_the_other_name_when_a_merge_is_undone() {
+    let kept = "ThreatActor:Fox|hasAssociatedMalware|Malware:SUNBURST";
+    let database = with_reports(&[USES, kept]);
+    let rejection = Fix::RejectFact {
+        subject: "APT29",
+        relation: "uses",
+        object: "SUNBURST",
+    };
+    try_fix(&database, rejection).unwrap();
+    let merge = Fix::Merge {
+        name: "APT29",
+        into: "Fox",
+    };
+    assert!(facts_after(&database, merge).is_empty());
+    assert_eq!(facts(&database), [kept]);
+}

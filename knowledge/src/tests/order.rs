@@ -285,7 +285,7 @@ fn from_scratch(source: &Graph) -> Database {
     write(&database, |tx| {
         let mut touched = Touched::default();
         for evidence in &reports {
-            let report = crate::reports::store(tx, ontology(), evidence, &mut touched).unwrap();
+            let report = crate::reports::store(tx, evidence, &mut touched).unwrap();
             tx.set_node_property(report, "source", &*evidence.source)
                 .unwrap();
             tx.set_node_property(report, "tlp", evidence.tlp.map(Tlp::name))

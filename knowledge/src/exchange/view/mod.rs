@@ -281,7 +281,13 @@ impl<'a> View<'a> {
             let confidence = graph.get(statement, "confidence")?.as_float();
             Ok::<_, crate::Error>((confidence, graph.get(statement, "sentence")?.as_str()))
         };
-        for statement in graph.all(STATEMENT)? {
+        let mut statements = Vec::new();
+        for entry in &self.entries {
+            let linked = graph.linked(entry.node, SUBJECT, Direction::In)?;
+            statements.extend(graph.among(STATEMENT, linked.nodes())?);
+        }
+        statements.sort_unstable();
+        for statement in statements {
             let Some(fact) = self.stated(statement)? else {
                 continue;
             };
