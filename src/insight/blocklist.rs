@@ -104,6 +104,25 @@ impl Snapshot {
                 list.filtered_out += u64::from(has_fact);
                 continue;
             }
+            let (value, label) = (reader.name(node)?, reader.label(node)?.unwrap_or_default());
+            if value.parse().is_ok_and(is_private) {
+                list.private += 1;
+                continue;
+            }
+            if is_everyday(label, value) && !is_analysts_own {
+                list.everyday += 1;
+                continue;
+            }
+            let needed = if is_analysts_own {
+                0
+            } else {
+                options.min_sources
+            };
+            // Most values are in one statement, which then need not be read.
+            if reader.linked(node, "subject", Direction::In)?.nodes().len() < needed {
+                list.uncorroborated += 1;
+                continue;
+            }
             let (mut claims, mut tlp) = (Vec::new(), None);
             for claim in reader.claims_of(node, Direction::Out, INDICATES)? {
                 if indicated.contains(&claim.other) {
@@ -112,13 +131,8 @@ impl Snapshot {
                     claims.extend(is_sure(confidence).then_some(claim));
                 }
             }
-            let (value, sources) = (reader.name(node)?, reader.independent(&claims)?);
-            let label = reader.label(node)?.unwrap_or_default();
-            if value.parse().is_ok_and(is_private) {
-                list.private += 1;
-            } else if is_everyday(label, value) && !is_analysts_own {
-                list.everyday += 1;
-            } else if sources < options.min_sources && !is_analysts_own {
+            let sources = reader.independent(&claims)?;
+            if sources < needed {
                 list.uncorroborated += 1;
             } else {
                 list.indicators.push(Indicator {

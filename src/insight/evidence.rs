@@ -1,6 +1,7 @@
 //! Reading the statements behind facts, and the sources that make them.
 
 use quipu_engine::{Direction, Node};
+use rustc_hash::FxHashMap;
 
 use super::reader::{Reader, date};
 use super::{Source, SourceKind};
@@ -121,10 +122,24 @@ impl Reader<'_> {
         let read = |node| Ok((node, self.source(node)?));
         let mut sources: Vec<(Node, Source)> =
             distinct.into_iter().map(read).collect::<Result<_>>()?;
-        let mut raise = |import, tlp| {
-            if let Some((_, source)) = sources.iter_mut().find(|one| one.0 == import) {
-                source.tlp = source.tlp.max(tlp);
+        let mut imports = Vec::from_iter(sources.iter_mut());
+        imports.retain(|(_, source)| source.kind == SourceKind::Import);
+        if !imports.is_empty() {
+            let markings = self.markings_within_imports(node)?;
+            for (import, source) in imports {
+                source.tlp = source.tlp.max(markings.get(import).copied().flatten());
             }
+        }
+        sources.sort_by(|(_, a), (_, b)| (b.published, &a.name).cmp(&(a.published, &b.name)));
+        Ok(sources)
+    }
+
+    /// For each import, the strictest marking of its listings and statements of an entity.
+    fn markings_within_imports(&self, node: Node) -> Result<FxHashMap<Node, Option<Tlp>>> {
+        let mut markings = FxHashMap::<Node, Option<Tlp>>::default();
+        let mut raise = |import, tlp| {
+            let strictest = markings.entry(import).or_default();
+            *strictest = (*strictest).max(tlp);
         };
         for &listing in self.linked(node, "subject", Direction::In)?.nodes() {
             for &import in self.linked(listing, "names", Direction::In)?.nodes() {
@@ -133,10 +148,11 @@ impl Reader<'_> {
         }
         for direction in Direction::BOTH {
             for claim in self.claims(node, direction)? {
-                raise(claim.report, self.marking_of(&claim)?);
+                if self.is(claim.report, "Import")? {
+                    raise(claim.report, self.marking_of(&claim)?);
+                }
             }
         }
-        sources.sort_by(|(_, a), (_, b)| (b.published, &a.name).cmp(&(a.published, &b.name)));
-        Ok(sources)
+        Ok(markings)
     }
 }

@@ -1,5 +1,6 @@
 //! What is known of many values at once.
 
+use std::collections::hash_map::Entry;
 use std::sync::Arc;
 
 use quipu_engine::{Direction, KeyId, Node};
@@ -54,6 +55,9 @@ pub enum Matched {
     Parent,
 }
 
+/// The actors of each thing that has been indicated, which many values may share.
+type Users = FxHashMap<Node, Vec<Node>>;
+
 fn as_slice<S: Serializer>(items: &[impl Serialize], serializer: S) -> Result<S::Ok, S::Error> {
     items.serialize(serializer)
 }
@@ -73,7 +77,7 @@ impl Snapshot {
         let reader = Reader::new(self)?;
         let resolver = Resolver::new(&reader);
         let mut known = FxHashMap::<Node, Lookup>::default();
-        let mut answers = Vec::new();
+        let (mut answers, mut users) = (Vec::new(), Users::default());
         for value in values {
             let value = value.as_ref();
             let (label, name) = resolver.split_label(value);
@@ -100,7 +104,10 @@ impl Snapshot {
             for node in nodes {
                 let mut answer = match known.get(&node) {
                     Some(answer) => answer.clone(),
-                    None => known.entry(node).or_insert(reader.lookup(node)?).clone(),
+                    None => known
+                        .entry(node)
+                        .or_insert(reader.lookup(node, &mut users)?)
+                        .clone(),
                 };
                 (answer.value, answer.matched) = (value.to_owned(), Some(matched));
                 answers.push(answer);
@@ -151,11 +158,14 @@ impl Reader<'_> {
         Ok(None)
     }
 
-    fn lookup(&self, node: Node) -> Result<Lookup> {
+    fn lookup(&self, node: Node, users: &mut Users) -> Result<Lookup> {
         let indicated = self.linked(node, INDICATES, Direction::Out)?;
         let mut actors = self.actors_with(node)?;
         for &one in indicated.nodes() {
-            actors.extend(self.actors_with(one)?);
+            actors.extend(match users.entry(one) {
+                Entry::Occupied(known) => &*known.into_mut(),
+                Entry::Vacant(unknown) => unknown.insert(self.actors_with(one)?),
+            });
         }
         let sources: Arc<[_]> = self
             .mentioning(node)?
