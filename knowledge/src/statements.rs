@@ -1,6 +1,7 @@
 //! Finds the stored statements of facts.
 
 use std::collections::HashMap;
+use std::collections::hash_map::Entry;
 
 use quipu_engine::{Direction, Graph, Node};
 
@@ -21,9 +22,9 @@ impl Statements {
         for (from, to) in fact.readings() {
             let ends = [(from, SUBJECT), (to, OBJECT)];
             for end @ (node, role) in ends {
-                if !self.0.contains_key(&end) {
+                if let Entry::Vacant(unread) = self.0.entry(end) {
                     let linked = graph.linked(node, role, Direction::In)?;
-                    self.0.insert(end, linked.nodes().to_vec());
+                    unread.insert(linked.nodes().to_vec());
                 }
             }
             let mut lists = ends.map(|end| &self.0[&end]);

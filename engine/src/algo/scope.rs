@@ -43,6 +43,56 @@ pub(super) struct Step<'a> {
     pub stays_inside: bool,
 }
 
+/// The nodes in a scope: those that have one of some labels, or those that have none of them.
+struct Selection {
+    labels: Vec<LabelId>,
+    excludes: bool,
+}
+
+impl Selection {
+    /// A scope without labels leaves out provenance, unless it names a type that leads there.
+    fn new(graph: &Graph, scope: &Scope, readings: &[(TypeId, Reading)]) -> Self {
+        let (catalog, excludes) = (graph.catalog(), scope.labels.is_empty());
+        let labels = if excludes {
+            let named = readings.iter().filter(|_| !scope.types.is_empty());
+            let pairs = named.flat_map(|(edge_type, _)| graph.pairs(*edge_type));
+            let asked_for = |label: &LabelId| {
+                scope.provenance || pairs.clone().any(|(from, to)| from == label || to == label)
+            };
+            let provenance = catalog.provenance_labels().iter().copied();
+            provenance.filter(|label| !asked_for(label)).collect()
+        } else {
+            let names = scope.labels.iter();
+            names.filter_map(|name| catalog.label(name)).collect()
+        };
+        Self { labels, excludes }
+    }
+
+    fn nodes(&self, graph: &Graph) -> Result<RoaringBitmap> {
+        let mut labelled = RoaringBitmap::new();
+        for label in &self.labels {
+            labelled |= graph.nodes_with(*label)?;
+        }
+        Ok(match self.excludes {
+            true => graph.nodes()? - labelled,
+            false => labelled,
+        })
+    }
+
+    /// How many of the nodes that some edges lead to are selected.
+    fn coverage(&self, edges: Adjacency) -> Result<Coverage> {
+        let each = self.labels.iter().map(|label| edges.coverage(*label));
+        let each = each.collect::<Result<Vec<_>>>()?;
+        let all_have_one = each.contains(&Coverage::All);
+        let none_has_any = each.iter().all(|coverage| *coverage == Coverage::None);
+        Ok(match (all_have_one, none_has_any, self.excludes) {
+            (true, _, false) | (_, true, true) => Coverage::All,
+            (true, _, true) | (_, true, false) => Coverage::None,
+            (false, false, _) => Coverage::Some,
+        })
+    }
+}
+
 /// A [`Scope`] resolved against a graph.
 pub(super) struct Subgraph<'a> {
     pub graph: &'a Graph,
@@ -69,37 +119,8 @@ impl<'a> Subgraph<'a> {
                 .filter_map(|name| catalog.edge_type(name))
                 .collect(),
         };
-        let excluding = scope.labels.is_empty();
-        let labels: Vec<_> = if excluding {
-            let pairs = readings
-                .iter()
-                .filter(|_| !scope.types.is_empty())
-                .flat_map(|(edge_type, _)| graph.pairs(*edge_type));
-            let asked_for = |label: &LabelId| {
-                scope.provenance || pairs.clone().any(|(from, to)| from == label || to == label)
-            };
-            catalog
-                .provenance_labels()
-                .iter()
-                .copied()
-                .filter(|label| !asked_for(label))
-                .collect()
-        } else {
-            scope
-                .labels
-                .iter()
-                .filter_map(|name| catalog.label(name))
-                .collect()
-        };
-        let mut labelled = RoaringBitmap::new();
-        for label in &labels {
-            labelled |= graph.nodes_with(*label)?;
-        }
-        let nodes = if excluding {
-            graph.nodes()? - labelled
-        } else {
-            labelled
-        };
+        let selection = Selection::new(graph, scope, &readings);
+        let nodes = selection.nodes(graph)?;
 
         let wanted: &[Direction] = match orientation {
             Orientation::Outgoing => &[Direction::Out],
@@ -122,23 +143,14 @@ impl<'a> Subgraph<'a> {
             {
                 let [forward, backward] = [direction, direction.reverse()]
                     .map(|direction| graph.adjacency(edge_type, direction));
-                let coverages: Vec<_> = labels
-                    .iter()
-                    .map(|label| forward.coverage(*label))
-                    .collect::<Result<_>>()?;
-                let (all, none) = (
-                    coverages.contains(&Coverage::All),
-                    coverages.iter().all(|coverage| *coverage == Coverage::None),
-                );
-                let (stays_inside, stays_outside) =
-                    if excluding { (none, all) } else { (all, none) };
-                if !stays_outside {
+                let coverage = selection.coverage(forward)?;
+                if coverage != Coverage::None {
                     steps.push(Step {
                         edge_type,
                         direction,
                         forward,
                         backward,
-                        stays_inside,
+                        stays_inside: coverage == Coverage::All,
                     });
                 }
             }

@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use quipu_engine::{Direction, Graph, Node, Transaction};
 
+use super::Touched;
 use super::facts::{Facts, Support};
 use super::resolver::{Located, Resolver};
 use super::revisit::Revisit;
@@ -27,8 +28,36 @@ pub(super) struct Linker<'a, 'o> {
 }
 
 impl<'o> Linker<'_, 'o> {
+    /// Links the new sources, and the earlier ones that must be revisited. `used` has the names of
+    /// each added report.
+    pub fn link(
+        &mut self,
+        tx: &mut Transaction,
+        touched: &Touched,
+        used: &[Usages],
+        revisit: &Revisit,
+    ) -> Result<()> {
+        let mut reports = revisit.reports(tx, self.resolver)?;
+        let mut listings = revisit.listings(tx, self.resolver)?;
+        for ((stored, evidence), used) in touched.added.iter().zip(used) {
+            reports.remove(&stored.report);
+            self.link_new_report(tx, stored, evidence, used)?;
+        }
+        for (report, has_moved) in reports {
+            self.relink_report(tx, report, has_moved, revisit)?;
+        }
+        for &import in &touched.imports {
+            listings.remove(&import);
+            self.link_new_import(tx, import)?;
+        }
+        for (import, listings) in listings {
+            self.relink_import(tx, import, &listings)?;
+        }
+        Ok(())
+    }
+
     /// Links a report whose statements are all new, and adds it to the sums of its facts.
-    pub fn link_new_report(
+    fn link_new_report(
         &mut self,
         tx: &mut Transaction,
         stored: &StoredReport,
@@ -64,7 +93,7 @@ impl<'o> Linker<'_, 'o> {
     }
 
     /// Links again the statements of a report that a change concerns, and its names if any has moved.
-    pub fn relink_report(
+    fn relink_report(
         &mut self,
         tx: &mut Transaction,
         report: Node,
@@ -108,7 +137,7 @@ impl<'o> Linker<'_, 'o> {
     }
 
     /// Links an import whose statements are all new, and adds it to the sums of its facts.
-    pub fn link_new_import(&mut self, tx: &mut Transaction, import: Node) -> Result<()> {
+    fn link_new_import(&mut self, tx: &mut Transaction, import: Node) -> Result<()> {
         let listings = Listing::all_of(tx, import)?.into_iter();
         let listings = listings.map(|listing| (listing, true)).collect();
         for (statement, fact) in self.link_import(tx, import, &listings)? {
@@ -120,7 +149,7 @@ impl<'o> Linker<'_, 'o> {
 
     /// Links some of an import's listings again. The statements of one are linked too if it means
     /// another entity now, or if it comes with `true`.
-    pub fn relink_import(
+    fn relink_import(
         &mut self,
         tx: &mut Transaction,
         import: Node,

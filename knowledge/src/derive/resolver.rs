@@ -13,7 +13,7 @@ use crate::corrections::{self, Correction, Hold, Verdict};
 use crate::error::Result;
 use crate::layout::{CORRECTION, KEY};
 
-/// Reads each name once. It does not notice corrections that are stored after that.
+/// Reads each name once. It does not notice the name's corrections that are stored after that.
 pub(crate) struct Resolver<'o> {
     pub ontology: &'o Ontology,
     names: Vec<Name>,

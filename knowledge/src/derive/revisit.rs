@@ -4,9 +4,13 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use quipu_engine::{Direction, Graph, Node, RoaringBitmap};
 
+use super::entities::Settled;
+use super::facts::Facts;
+use super::intake::Reach;
 use super::resolver::Resolver;
 use crate::access::Access;
 use crate::claim::{Claim, Topic};
+use crate::corrections::{Correction, Verdict};
 use crate::error::Result;
 use crate::imports::Listing;
 use crate::layout::{HAS_TEXT, IMPORTED_ENTITY, TEXT};
@@ -14,35 +18,57 @@ use crate::layout::{HAS_TEXT, IMPORTED_ENTITY, TEXT};
 type Keys = BTreeSet<String>;
 
 /// The keys of the names whose sources may now say something else.
-#[derive(Default)]
 pub(super) struct Revisit {
     /// Those under which a report's name now means another node.
-    pub moved: Keys,
+    moved: Keys,
     /// Those whose sources must be linked again, even if they mean what they did.
-    pub unlinked: Keys,
+    unlinked: Keys,
     /// The subjects and the objects of facts whose rejections came, went or moved.
-    pub disputed: [Keys; 2],
+    disputed: [Keys; 2],
+    /// Those whose listings may mean another entity, or have another alias.
+    stirred: Keys,
 }
 
 impl Revisit {
-    /// Notes the claims that are or were rejected. An end that is among the `shifted` keys may have
-    /// meant any of those until now.
-    pub fn dispute(
-        &mut self,
+    /// Also has the facts of corrections redrawn: of the `changed`, and of those whose ends shifted.
+    pub fn plan<'o>(
         graph: &Graph,
-        resolver: &mut Resolver,
-        claims: &[&Claim],
-        shifted: &Keys,
-    ) -> Result<()> {
+        resolver: &mut Resolver<'o>,
+        reach: Reach,
+        settled: &Settled,
+        changed: &[Claim],
+        facts: &mut Facts<'o>,
+    ) -> Result<Self> {
         let ontology = resolver.ontology;
-        for (side, disputed) in self.disputed.iter_mut().enumerate() {
-            let ends = claims.iter().map(|one| [&one.subject, &one.object][side]);
-            *disputed = resolver.with_relatives(graph, ends.map(|end| end.key(ontology)))?;
-            if !disputed.is_disjoint(shifted) {
-                disputed.extend(shifted.iter().cloned());
+        let mut shifted = resolver.with_relatives(graph, settled.shifted.iter().cloned())?;
+        shifted.extend(reach.ruled);
+        let corrections = Correction::claims_on(graph, &shifted)?;
+        for claim in corrections.iter().map(|one| &one.about).chain(changed) {
+            redraw(graph, resolver, settled, facts, claim)?;
+        }
+
+        let rejections = corrections
+            .iter()
+            .filter(|one| one.verdict == Verdict::Reject);
+        let claims = rejections.map(|one| &one.about).chain(changed);
+        let mut disputed = [Keys::new(), Keys::new()];
+        for (side, keys) in disputed.iter_mut().enumerate() {
+            let ends = claims.clone().map(|one| [&one.subject, &one.object][side]);
+            *keys = resolver.with_relatives(graph, ends.map(|end| end.key(ontology)))?;
+            // An end that shifted may have had any of the others for a relative until now.
+            if !keys.is_disjoint(&shifted) {
+                keys.extend(shifted.iter().cloned());
             }
         }
-        Ok(())
+
+        let mut stirred = resolver.with_relatives(graph, settled.changed.iter().cloned())?;
+        stirred.extend(reach.regiven.into_iter().chain(shifted));
+        Ok(Self {
+            moved: settled.moved.clone(),
+            unlinked: reach.unlinked,
+            disputed,
+            stirred,
+        })
     }
 
     /// Whether a report's statement between names with these keys must be linked again.
@@ -52,7 +78,7 @@ impl Revisit {
         ends.iter().any(is_moved) || ends.iter().all(is_disputed)
     }
 
-    /// Each with whether one of its names may have moved.
+    /// The reports that use these names, each with whether one may mean another entity now.
     pub fn reports(&self, graph: &Graph, resolver: &mut Resolver) -> Result<BTreeMap<Node, bool>> {
         let mut texts_using = |keys: &Keys| -> Result<RoaringBitmap> {
             let mut texts = RoaringBitmap::new();
@@ -71,13 +97,12 @@ impl Revisit {
         Ok(reports)
     }
 
-    /// For each import, its listings that use these names or the `stirred`, each with whether its
-    /// statements must be linked again even if it means what it did.
+    /// For each import, its listings that use these names, each with whether its statements
+    /// must be linked again even if it means what it did.
     pub fn listings(
         &self,
         graph: &Graph,
         resolver: &mut Resolver,
-        stirred: &Keys,
     ) -> Result<BTreeMap<Node, BTreeMap<Node, bool>>> {
         let [subjects, objects] = &self.disputed;
         let mut has_listed_object = false;
@@ -86,7 +111,11 @@ impl Revisit {
         }
         let subjects = subjects.iter().filter(|_| has_listed_object);
         let unlinked = self.unlinked.iter().chain(subjects).map(|key| (key, true));
-        let others = stirred.iter().chain(&self.moved).map(|key| (key, false));
+        let others = self
+            .stirred
+            .iter()
+            .chain(&self.moved)
+            .map(|key| (key, false));
 
         let mut imports = BTreeMap::<Node, BTreeMap<Node, bool>>::new();
         for (key, is_unlinked) in unlinked.chain(others) {
@@ -101,4 +130,26 @@ impl Revisit {
         }
         Ok(imports)
     }
+}
+
+/// Has the fact written again that a claim was about, and the one that it is about now.
+fn redraw<'o>(
+    graph: &Graph,
+    resolver: &mut Resolver<'o>,
+    settled: &Settled,
+    facts: &mut Facts<'o>,
+    claim: &Claim,
+) -> Result<()> {
+    let ontology = resolver.ontology;
+    let mut former = |end| match settled.former.get(end) {
+        Some(former) => Ok(former.clone()),
+        None => resolver.locate(graph, end),
+    };
+    let ends = former(&claim.subject)?.zip(former(&claim.object)?);
+    let was = ends.and_then(|(subject, object)| claim.between(ontology, &subject, &object));
+    let is = resolver.fact(graph, claim)?;
+    was.into_iter()
+        .chain(is)
+        .for_each(|fact| facts.redraw(fact));
+    Ok(())
 }

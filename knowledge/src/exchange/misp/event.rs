@@ -9,7 +9,7 @@ use super::{Code, Tag};
 use crate::exchange::draft::Draft;
 use crate::exchange::json::or_default;
 use crate::exchange::names;
-use crate::{ImportedFact, Tlp, fold_name};
+use crate::{ImportEvidence, ImportedFact, Tlp, fold_name};
 
 /// The confidence that an attribute indicates each of several things that its event names.
 const ONE_OF_SEVERAL: f64 = 0.5;
@@ -107,8 +107,8 @@ impl TryFrom<Event> for Events {
 }
 
 impl Event {
-    pub fn read(&self, draft: &mut Draft) {
-        let evidence = &mut draft.evidence;
+    /// Gives an import the event's identity, dates and marking.
+    fn describe(&self, evidence: &mut ImportEvidence) {
         let info = self
             .info
             .as_deref()
@@ -126,7 +126,10 @@ impl Event {
             .number()
             .and_then(|second| Timestamp::from_second(second).ok());
         evidence.tlp = self.distribution.marking(&self.tags);
+    }
 
+    pub fn read(&self, draft: &mut Draft) {
+        self.describe(&mut draft.evidence);
         let mut named = clusters(&self.galaxies, &self.tags, None, draft);
         let loose = self.attributes.iter().map(|attribute| (attribute, None));
         let grouped = self.objects.iter().flat_map(|object| {
