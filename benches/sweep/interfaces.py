@@ -19,6 +19,8 @@ from jobs import Job
 sys.path.append(str(Path(__file__).resolve().parents[2] / ".ci"))
 from serving import PASSWORD, Database
 
+__all__ = ["Database", "Interface", "interfaces"]
+
 type Timer = Callable[[], float]
 """Runs a job once, and returns its seconds."""
 
