@@ -18,7 +18,7 @@ const MANY: usize = 100;
 const NONE: u32 = u32::MAX;
 
 pub(super) struct Search {
-    /// All texts, in order.
+    /// In order, all texts, or at least those with a sketch.
     texts: Vec<Node>,
     /// For each bin and text, the index of the last text before it that has the same run there.
     chains: Option<Vec<Vec<u32>>>,
@@ -29,7 +29,8 @@ impl Search {
     pub fn new(graph: &Graph, sketched: usize) -> Result<Self> {
         let texts = match sketched {
             0 => Vec::new(),
-            _ => graph.all(TEXT)?,
+            1..MANY => graph.all(TEXT)?,
+            _ => with_sketches(graph)?,
         };
         let chains = (sketched >= MANY).then(|| chains(graph, &texts));
         let chains = chains.transpose()?;
@@ -68,6 +69,13 @@ impl Search {
         found.dedup();
         Some(found)
     }
+}
+
+/// The index takes a kibibyte for each text, and short texts, of which there can be millions, need none.
+fn with_sketches(graph: &Graph) -> Result<Vec<Node>> {
+    let (all, mut kept) = (graph.all(TEXT)?, Vec::new());
+    each_sketch(graph, &all, |index, _| kept.push(all[index]))?;
+    Ok(kept)
 }
 
 fn chains(graph: &Graph, texts: &[Node]) -> Result<Vec<Vec<u32>>> {
