@@ -15,14 +15,14 @@ from pathlib import Path
 
 # A little under today's scores, since int8 and float CPUs differ in the last digits.
 CORPORA = {
-    "ner/annoctr": 0.71,
-    "ner/ctinexus": 0.77,
-    "ner/attack": 0.89,
-    "relations/ctinexus": 0.75,
+    "ner/annoctr": 0.725,
+    "ner/ctinexus": 0.82,
+    "ner/attack": 0.93,
+    "relations/ctinexus": 0.77,
 }
 # Two names of the smallest corpus.
 NOISE = 0.02
-CASES = {"entities": 0.9, "facts": 0.9}
+CASES = {"entities": 0.97, "facts": 1.0}
 
 
 def run(*command: object, stdin: str = "", check: bool = True) -> str:

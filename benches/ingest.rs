@@ -59,16 +59,16 @@ fn stages(criterion: &mut Criterion) {
         .iter()
         .filter_map(|(name, bytes)| Document::read(name, bytes).ok())
         .collect();
-    let tag = |document: &Document| {
+    let read = |document: &Document| {
         tagger
-            .tag(
+            .read(
                 &Report::new(document.clone())
                     .sentences_to_tag()
                     .collect::<Vec<_>>(),
             )
             .unwrap()
     };
-    let spans: Vec<_> = documents.iter().map(tag).collect();
+    let answers: Vec<_> = documents.iter().map(read).collect();
     group.throughput(Throughput::Bytes(
         documents
             .iter()
@@ -77,11 +77,11 @@ fn stages(criterion: &mut Criterion) {
     ));
     group.bench_function("rules", |bencher| {
         bencher.iter(|| {
-            for (document, spans) in documents.iter().zip(&spans) {
+            for (document, answers) in documents.iter().zip(&answers) {
                 black_box(Report::new(document.clone()).into_evidence(
                     String::new(),
                     String::new(),
-                    spans.iter().map(Vec::as_slice),
+                    answers,
                     &Gazetteer::default(),
                 ));
             }

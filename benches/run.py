@@ -18,7 +18,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
-ENCODER = "sentence-transformers/all-MiniLM-L6-v2"
+ENCODER = "sentence-transformers/all-MiniLM-L12-v2"
 OLDEST_PYTHON = (3, 12)
 CRITERION = "--bench library --bench store --bench query --bench tagger --bench ingest"
 

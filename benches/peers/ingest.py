@@ -31,7 +31,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-ENCODER = "sentence-transformers/all-MiniLM-L6-v2"
+ENCODER = "sentence-transformers/all-MiniLM-L12-v2"
 BASE = "dslim/bert-base-NER"
 PEERS = ("torch", "ort", "ort-int8", "openvino")
 PARTS = ("peers", "again", "sentence", "growth")

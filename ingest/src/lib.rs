@@ -7,7 +7,7 @@
 //! [`Gatherer`] reads the inputs, and [`Pipeline`] runs the rest in parallel.
 //! Each stage is also a plain function of the one before:
 //! [`Document::read`] cleans a file's text, [`Report::new`] divides it into sentences, and
-//! [`Report::into_evidence`] turns the tagger's spans for those into mentions and statements.
+//! [`Report::into_evidence`] turns the tagger's answers for those into mentions and statements.
 //!
 //! [`ReportEvidence`]: quipu_knowledge::ReportEvidence
 

@@ -1,7 +1,7 @@
-//! A document on its way to evidence: divided into sentences, and waiting for the tagger's spans.
+//! A document on its way to evidence: divided into sentences, and waiting for the tagger's answers.
 
 use quipu_knowledge::ReportEvidence;
-use quipu_ml::Span;
+use quipu_ml::Answer;
 use serde::Serialize;
 
 pub use crate::entities::Gazetteer;
@@ -55,21 +55,27 @@ impl Report {
         &self.document.warnings
     }
 
-    /// Finds the mentions and statements. It takes from `spans` one item for each of
+    /// Finds the mentions and statements. It takes from `answers` one for each of
     /// [`sentences_to_tag`](Self::sentences_to_tag).
     pub fn into_evidence<'a>(
         self,
         source: String,
         sha256: String,
-        spans: impl IntoIterator<Item = &'a [Span]>,
+        answers: impl IntoIterator<Item = &'a Answer>,
         gazetteer: &Gazetteer,
     ) -> ReportEvidence {
         let text = &self.document.text;
-        let tagged = self.prose().zip(spans).flat_map(|(sentence, spans)| {
-            spans
-                .iter()
-                .filter_map(|span| Found::from_span(text, sentence, span))
-        });
+        let mut answers = answers.into_iter();
+        let answer_for = |sentence: &Sentence| sentence.is_prose.then(|| answers.next()).flatten();
+        let answers: Vec<_> = self.sentences.iter().map(answer_for).collect();
+        let tagged = self
+            .sentences
+            .iter()
+            .zip(&answers)
+            .flat_map(|(sentence, answer)| {
+                let spans = answer.iter().flat_map(|answer| &answer.spans);
+                spans.filter_map(|span| Found::from_span(text, sentence, span))
+            });
         let mut mentions = entities::find_mentions(
             text,
             &self.sentences,
@@ -77,7 +83,7 @@ impl Report {
             tagged.collect(),
             gazetteer,
         );
-        let triples = statements::find(text, &self.sentences, &mut mentions);
+        let triples = statements::find(text, &self.sentences, &answers, &mut mentions);
         let entities = mentions
             .into_iter()
             .filter(|found| !found.tentative)

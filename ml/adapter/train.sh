@@ -4,6 +4,6 @@
 set -euo pipefail
 here=$(dirname "$0")
 work=$2
-python3 "$here/prepare.py" "$1" "$work/corpora"
-${QUIPU:-cargo run --release --locked --} model train "$work/corpora" "$here/sentences" --out "$work/model"
+python3 -B "$here/prepare.py" "$1" "$work/corpora"
+${QUIPU:-cargo run --release --locked --} model train "$work/corpora" --out "$work/model"
 cp "$work/model/adapter.safetensors" "$here"

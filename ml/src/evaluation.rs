@@ -1,4 +1,4 @@
-//! Scores a tagger's spans against a corpus, by exact span and label.
+//! Scores a tagger against a corpus: spans by their exact bounds and label, links by their ends and kind.
 
 use serde::Serialize;
 
@@ -30,6 +30,16 @@ impl Score {
     /// The harmonic mean of the two.
     pub fn f1(self) -> f64 {
         2.0 * self.right as f64 / (self.expected + self.found).max(1) as f64
+    }
+}
+
+impl std::iter::Sum for Score {
+    fn sum<I: Iterator<Item = Self>>(scores: I) -> Self {
+        scores.fold(Self::default(), |sum, score| Self {
+            right: sum.right + score.right,
+            expected: sum.expected + score.expected,
+            found: sum.found + score.found,
+        })
     }
 }
 
@@ -81,17 +91,43 @@ impl Evaluation {
 
     /// The micro average: all labels' spans counted together.
     pub fn total(&self) -> Score {
-        self.scores().fold(Score::default(), |sum, score| Score {
-            right: sum.right + score.right,
-            expected: sum.expected + score.expected,
-            found: sum.found + score.found,
-        })
+        self.scores().sum()
     }
 }
 
 /// Scores the tagger alone, with none of the rules that extraction adds.
 pub fn evaluate(tagger: &Tagger, corpus: &Corpus) -> Result<Evaluation> {
     Ok(Evaluation::new(corpus, tagger.tag(&corpus.texts())?.iter()))
+}
+
+/// Scores each kind of link that both the tagger and the corpus have. A link is found if it is
+/// more likely than not.
+pub fn evaluate_links(tagger: &Tagger, corpus: &Corpus) -> Result<Vec<(String, Score)>> {
+    let kinds = tagger.link_kinds().iter();
+    let kinds = kinds.filter(|&kind| corpus.link_kinds().any(|marked| **marked == **kind));
+    let mut scores: Vec<_> = kinds
+        .map(|kind| (kind.to_string(), Score::default()))
+        .collect();
+    if scores.is_empty() {
+        return Ok(scores);
+    }
+    let examples = corpus.examples.iter();
+    let (texts, marked): (Vec<_>, Vec<_>) = examples
+        .filter_map(|example| Some((example.text.as_str(), example.links.as_ref()?)))
+        .unzip();
+    for (answer, marked) in tagger.read(&texts)?.iter().zip(marked) {
+        for (kind, score) in &mut scores {
+            let marked = || marked.iter().filter(|link| link.kind == *kind);
+            score.expected += marked().filter(|link| !link.doubtful).count();
+            let found = answer.links.iter().flatten();
+            for link in found.filter(|link| *link.kind == **kind && link.probability > 0.5) {
+                let same = marked().find(|marked| (marked.from, marked.to) == (link.from, link.to));
+                score.right += usize::from(same.is_some_and(|same| !same.doubtful));
+                score.found += usize::from(same.is_none_or(|same| !same.doubtful));
+            }
+        }
+    }
+    Ok(scores)
 }
 
 #[cfg(test)]
@@ -119,9 +155,9 @@ mod tests {
             entity(9, "Partial"),
         ];
         let example = Example {
-            document: String::new(),
             text: "aa aa bb pp".into(),
             entities,
+            ..Example::default()
         };
         let labels = vec!["A".into(), "B".into()];
         let corpus = Corpus {

@@ -1,4 +1,4 @@
-//! Finds named spans in sentences.
+//! Finds named spans in sentences, and the links between them.
 
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -13,7 +13,7 @@ use crate::model::{self, Description, Download, Model, Source};
 use crate::tags::TagSet;
 use crate::tensor::{self, TensorWeights};
 use crate::text::{Sentence, Tokenizer, Window};
-use crate::{Error, Result};
+use crate::{Error, Link, Result, links};
 
 /// Sentences tokenised at once, which bounds memory however many a caller passes.
 const GROUP_SENTENCES: usize = 8192;
@@ -106,6 +106,21 @@ pub struct Span {
     pub label: Arc<str>,
     /// The probability of that label, at the word where it is lowest.
     pub confidence: f32,
+}
+
+/// All that the tagger makes of one sentence.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Answer {
+    /// Its names, in text order.
+    pub spans: Vec<Span>,
+    /// Its links; none if the model has no view, because it was not trained on links.
+    pub links: Option<Vec<Link>>,
+}
+
+impl From<Vec<Span>> for Answer {
+    fn from(spans: Vec<Span>) -> Self {
+        Self { spans, links: None }
+    }
 }
 
 /// The encoder's raw answer for one sentence.
@@ -208,6 +223,7 @@ pub struct Tagger {
     tokenizer: Arc<Tokenizer>,
     backend: Backend,
     tags: TagSet,
+    link_kinds: Vec<Arc<str>>,
     window: usize,
 }
 
@@ -216,7 +232,7 @@ impl Tagger {
     pub fn load(options: &TaggerOptions, progress: &dyn Fn(&Download)) -> Result<Self> {
         let tagger = Self::load_any(options, progress)?;
         if tagger.tags.tags.is_empty() {
-            let problem = "an encoder with no tagging head; train one with `quipu model train`";
+            let problem = "an encoder with no tagging head; give a folder from `quipu model fetch` of this release, or from `quipu model train`";
             return Err(Error::model(
                 options.model.as_deref().unwrap_or_default(),
                 problem,
@@ -267,6 +283,7 @@ impl Tagger {
             tokenizer,
             backend,
             tags: TagSet::parse(&description.tags),
+            link_kinds: description.links.into_iter().map(Arc::from).collect(),
             window: description.window,
         }
     }
@@ -290,6 +307,11 @@ impl Tagger {
         &self.tags.labels
     }
 
+    /// The kinds that its links can have.
+    pub fn link_kinds(&self) -> &[Arc<str>] {
+        &self.link_kinds
+    }
+
     /// The device and arithmetic in use, such as `cpu int8`.
     pub fn arithmetic(&self) -> String {
         match &self.backend {
@@ -303,12 +325,23 @@ impl Tagger {
         self.answer(sentences, |sentence, logits| self.spans(sentence, logits))
     }
 
+    /// The same, with the links that each sentence states.
+    pub fn read(&self, sentences: &[&str]) -> Result<Vec<Answer>> {
+        self.answer(sentences, |sentence, logits| Answer {
+            spans: self.spans(sentence, logits),
+            links: (!self.link_kinds.is_empty()).then(|| self.links(sentence, logits)),
+        })
+    }
+
     /// The logits of each sentence, for comparing with another runtime
     /// [at full depth](Self::at_full_depth).
     pub fn logits(&self, sentences: &[&str]) -> Result<Vec<TokenLogits>> {
         self.answer(sentences, |sentence, logits| TokenLogits {
             ids: sentence.pieces.iter().map(|piece| piece.id).collect(),
-            logits: logits.iter().map(|row| row.to_vec()).collect(),
+            logits: logits
+                .iter()
+                .map(|row| row[..self.tags.tags.len()].to_vec())
+                .collect(),
         })
     }
 
@@ -317,7 +350,11 @@ impl Tagger {
             return Vec::new();
         }
         let words = &sentence.words;
-        let logits: Vec<_> = words.iter().map(|word| logits[word.first_piece]).collect();
+        let tags = ..self.tags.tags.len();
+        let logits: Vec<_> = words
+            .iter()
+            .map(|word| &logits[word.first_piece][tags])
+            .collect();
         let spans = self.tags.decode(&logits).into_iter().map(|run| Span {
             start: words[run.words.start].bytes.start,
             end: words[run.words.end - 1].bytes.end,
@@ -325,6 +362,28 @@ impl Tagger {
             confidence: run.confidence,
         });
         spans.collect()
+    }
+
+    fn links(&self, sentence: &Sentence, logits: &[&[f32]]) -> Vec<Link> {
+        let words = sentence.words.iter();
+        let words = words.map(|word| {
+            (
+                word.bytes.start,
+                &logits[word.first_piece][self.tags.tags.len()..],
+            )
+        });
+        // A window that left by an exit has no outputs for links.
+        let (starts, outputs): (Vec<_>, Vec<_>) =
+            words.filter(|(_, outputs)| !outputs.is_empty()).unzip();
+        let links = links::decode(&outputs)
+            .into_iter()
+            .map(|(pair, probability)| Link {
+                from: pair.from.map(|from| starts[from]),
+                to: starts[pair.to],
+                kind: Arc::clone(&self.link_kinds[pair.kind]),
+                probability,
+            });
+        links.collect()
     }
 
     /// Runs the encoder, and gives `read` each sentence with the logits of each of its pieces.

@@ -3,7 +3,7 @@
 use std::sync::OnceLock;
 
 use quipu_ingest::Tag;
-use quipu_ml::{Result, Span, Tagger};
+use quipu_ml::{Answer, Result, Span, Tagger};
 
 /// Loads its model when a run first has a document to parse, and meanwhile. A run that finds
 /// nothing new never does.
@@ -45,6 +45,10 @@ impl<'a> LazyTagger<'a> {
 impl Tag for LazyTagger<'_> {
     fn tag(&self, sentences: &[&str]) -> Result<Vec<Vec<Span>>> {
         self.get()?.tag(sentences)
+    }
+
+    fn read(&self, sentences: &[&str]) -> Result<Vec<Answer>> {
+        self.get()?.read(sentences)
     }
 
     fn prepare(&self) -> Result<()> {

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use anyhow::{Context, Result};
 use clap::{Args, ValueEnum};
-use quipu::model::{self, Corpus, Evaluation, Split};
+use quipu::model::{self, Corpus, Evaluation, Score, Split};
 
 use super::ModelArgs;
 
@@ -42,10 +42,13 @@ impl EvalArgs {
         let corpora = self.corpora.iter().map(|path| Corpus::read(path, split));
         let corpora = corpora.collect::<Result<Vec<_>, _>>()?;
         let tagger = self.model.load_tagger()?;
-        let mut evaluations = Vec::new();
+        let (mut evaluations, mut printed) = (Vec::new(), Ok(()));
         for corpus in corpora.iter().flatten() {
             let evaluation = model::evaluate(&tagger, corpus)?;
-            print(&mut io::stdout(), &corpus.name, &evaluation)?;
+            let links = model::evaluate_links(&tagger, corpus)?;
+            // A closed pipe must not cost the picture.
+            printed =
+                printed.and_then(|()| print(&mut io::stdout(), &corpus.name, &evaluation, &links));
             evaluations.push((corpus.name.as_str(), evaluation));
         }
         if let Some(path) = &self.picture {
@@ -53,11 +56,16 @@ impl EvalArgs {
                 model::confusion_matrices(evaluations.iter().map(|(name, each)| (*name, each)));
             std::fs::write(path, svg).with_context(|| path.display().to_string())?;
         }
-        Ok(())
+        Ok(printed?)
     }
 }
 
-fn print(out: &mut impl Write, name: &str, evaluation: &Evaluation) -> io::Result<()> {
+fn print(
+    out: &mut impl Write,
+    name: &str,
+    evaluation: &Evaluation,
+    links: &[(String, Score)],
+) -> io::Result<()> {
     let mut row = |title: &str, cells: &[String]| {
         let width = if cells.is_empty() { 0 } else { 16 };
         write!(out, "{:<width$}", title.escape_debug().to_string())?;
@@ -71,13 +79,17 @@ fn print(out: &mut impl Write, name: &str, evaluation: &Evaluation) -> io::Resul
         name,
         &["precision", "recall", "F1", "expected", "found"].map(String::from),
     )?;
-    for (label, score) in labels()
+    let names = labels()
         .zip(evaluation.scores())
-        .chain([("all", evaluation.total())])
-    {
+        .chain([("all", evaluation.total())]);
+    let names = names.map(|(label, score)| (label.to_owned(), score));
+    let links = links
+        .iter()
+        .map(|(kind, score)| (format!("link {kind}"), *score));
+    for (title, score) in names.chain(links) {
         let shares = [score.precision(), score.recall(), score.f1()].map(|x| format!("{x:.3}"));
         let counts = [score.expected, score.found].map(|count| count.to_string());
-        row(label, &[&shares[..], &counts].concat())?;
+        row(&title, &[&shares[..], &counts].concat())?;
     }
     row("", &[])?;
     let with_none = || labels().chain(["nothing"]);

@@ -50,7 +50,10 @@ pub(super) fn label_by_form(spelling: &str) -> Option<Label> {
     let is_verdict = spelling
         .split_once('.')
         .is_some_and(|(kind, _)| lexicon::classes(kind).has(Class::MALWARE));
-    is_designator(spelling)
+    let is_band = [" Group", " Team", " Gang"]
+        .iter()
+        .any(|noun| spelling.ends_with(noun));
+    (is_band || is_designator(spelling))
         .then_some(Label::ThreatActor)
         .or(is_verdict.then_some(Label::Malware))
 }
@@ -223,6 +226,24 @@ pub(super) fn introduced(tokens: &[Token<'_>], proposals: &Claims) -> Vec<Found>
         }
     }
     found
+}
+
+/// The public tools whose names mean nothing else, in a sentence that says something is run or used.
+pub(super) fn listed_tools(tokens: &[Token<'_>]) -> Vec<Found> {
+    if !tokens
+        .iter()
+        .any(|token| token.has(Class::USE | Class::TOOL))
+    {
+        return Vec::new();
+    }
+    let is_tool = |token: &&Token<'_>| {
+        token.mention.is_none()
+            && token.class.is_empty()
+            && lexicon::is_tool(token.text)
+            && !is_everyday(token.text)
+    };
+    let tool = |token: &Token<'_>| Found::new(token.range(), Label::Tool, "", BY_WORDING);
+    tokens.iter().filter(is_tool).map(tool).collect()
 }
 
 fn speaks_of_the_group(sentence: &str) -> bool {

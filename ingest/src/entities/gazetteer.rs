@@ -6,7 +6,7 @@ use quipu_knowledge::{Authority, Catalogue};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::spelling::{is_everyday, key, without_kind};
-use super::{Found, Label, is_in_identifier};
+use super::{Claims, Found, Label, is_in_identifier};
 use crate::text::lexicon::{self, Class};
 use crate::text::sentences::Sentence;
 
@@ -14,6 +14,8 @@ use crate::text::sentences::Sentence;
 const BY_CATALOGUE: f32 = 0.8;
 /// The most words in a name or a title.
 const LONGEST: usize = 8;
+/// How many bytes from a technique's id its title may stand.
+const TITLE_REACH: usize = 60;
 
 /// What extraction knows before it reads a report. The default knows nothing.
 #[derive(Debug, Default)]
@@ -166,6 +168,18 @@ impl Gazetteer {
             }
         }
         (names, techniques)
+    }
+}
+
+/// Claims the techniques' titles that stand apart from any id. Beside one, a title only repeats it,
+/// or names its parent.
+pub(super) fn claim_titles(text: &str, titles: Vec<Found>, claims: &mut Claims) {
+    for title in titles {
+        let near = text.floor_char_boundary(title.range.start.saturating_sub(TITLE_REACH));
+        let mut neighbours = claims.0.range(near..title.range.end + TITLE_REACH);
+        if !neighbours.any(|(_, found)| found.is_technique_id()) {
+            claims.claim(title);
+        }
     }
 }
 

@@ -20,9 +20,6 @@ pub use self::observables::find as find_observables;
 use crate::text::sentences::Sentence;
 use crate::text::tokens::{Token, tokenize};
 
-/// How many bytes from a technique's id its title may stand.
-const TITLE_REACH: usize = 60;
-
 /// An entity label of the threat ontology.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Label {
@@ -101,6 +98,8 @@ pub struct Found {
     pub is_modifier: bool,
     /// Whether it is a mention only if a statement needs it: most sector words name no victim.
     pub tentative: bool,
+    /// Whether its form alone shows what it is, as an address's or an id's does.
+    pub is_literal: bool,
 }
 
 impl Found {
@@ -112,6 +111,7 @@ impl Found {
             confidence,
             is_modifier: false,
             tentative: false,
+            is_literal: false,
         }
     }
 
@@ -130,7 +130,7 @@ impl Found {
 
     /// Whether it is a technique by its id, which leaves no doubt, and not by its title.
     pub fn is_technique_id(&self) -> bool {
-        self.label == Label::Technique && self.confidence == 1.0
+        self.label == Label::Technique && self.is_literal
     }
 
     pub fn into_mention(self) -> Mention {
@@ -198,31 +198,11 @@ pub fn find_mentions(
     let (threats, others) = tagged.into_iter().partition(|found| found.label.is_named());
     let (listed, titles) = gazetteer.find(text, sentences);
     names::claim(text, sentences, threats, listed, gazetteer, &mut claims);
-    for title in titles {
-        // Beside an id, a title only repeats it, or names its parent.
-        let near = text.floor_char_boundary(title.range.start.saturating_sub(TITLE_REACH));
-        let mut neighbours = claims.0.range(near..title.range.end + TITLE_REACH);
-        if !neighbours.any(|(_, found)| found.is_technique_id()) {
-            claims.claim(title);
-        }
-    }
-    for sentence in sentences.iter().filter(|sentence| sentence.is_prose) {
-        if claims
-            .0
-            .range(sentence.range.clone())
-            .any(|(_, found)| found.label.is_named())
-        {
-            for victim in victims::named(text, &claims.tokens(text, sentence)) {
-                claims.claim(victim);
-            }
-        }
-    }
+    gazetteer::claim_titles(text, titles, &mut claims);
+    victims::claim(text, sentences, &mut claims);
     terms::claim(text, sentences, others, &mut claims);
 
-    let named = claims.0.into_values().filter(|found| {
-        found.label < Label::Technique
-            || found.label == Label::Technique && !found.is_technique_id()
-    });
+    let named = claims.0.into_values().filter(|found| !found.is_literal);
     let mut mentions: Vec<_> = observables.iter().cloned().chain(named).collect();
     mentions.sort_by_key(|found| found.range.start);
     mentions

@@ -28,8 +28,10 @@ type Match = (Range<usize>, Label, String);
 pub fn find(original: &str) -> Vec<Found> {
     let refanged = Refanged::new(original);
     let text = &refanged.text;
-    let found =
-        |(range, label, name)| Found::new(refanged.origin(original, range), label, name, 1.0);
+    let found = |(range, label, name)| Found {
+        is_literal: true,
+        ..Found::new(refanged.origin(original, range), label, name, 1.0)
+    };
     let is_defanged = |range: &Range<usize>| {
         original[refanged.origin(original, range.clone())].contains(['[', '(', '{'])
     };

@@ -113,7 +113,7 @@ fn is_named_by_kind(text: &str, range: &Range<usize>) -> bool {
     is_noun && ["ransomware", "Ransomware"].contains(&word_after(text, range))
 }
 
-fn word_after<'a>(text: &'a str, range: &Range<usize>) -> &'a str {
+pub(super) fn word_after<'a>(text: &'a str, range: &Range<usize>) -> &'a str {
     let after = text[range.end..]
         .trim_start_matches(['"', '”', '’'])
         .strip_prefix(' ')

@@ -6,6 +6,7 @@ use std::sync::LazyLock;
 use aho_corasick::{AhoCorasick, AhoCorasickKind, MatchKind};
 use quipu_knowledge::vocabulary::{self, Form, Term};
 
+use super::spelling::word_after;
 use super::{Claims, Found, Label, is_in_identifier, stands_alone};
 use crate::text::lexicon::{self, Class};
 use crate::text::sentences::Sentence;
@@ -93,7 +94,10 @@ pub(super) fn claim(text: &str, sentences: &[Sentence], tagged: Vec<Found>, clai
             .into_iter()
             .for_each(|place| claims.claim(place));
     }
-    for target in tagged_targets {
+    for target in tagged_targets
+        .into_iter()
+        .filter(|target| !describes_malware(text, target))
+    {
         tagged_target(text, target, claims)
             .into_iter()
             .for_each(|target| claims.claim(target));
@@ -136,8 +140,9 @@ fn means_the_place(text: &str, place: &Found) -> bool {
         .is_some_and(|next| next.starts_with(char::is_uppercase));
     match written {
         "US" => {
-            !after.starts_with("-CERT")
-                && !after.starts_with('$')
+            !["-CERT", "-Cert", "$", " $"]
+                .iter()
+                .any(|ending| after.starts_with(ending))
                 && !["en-", "CONTACT ", "ABOUT ", "FOLLOW "]
                     .iter()
                     .any(|word| before.ends_with(word))
@@ -180,6 +185,11 @@ fn unlisted(text: &str, mut found: Found) -> Option<Found> {
             .any(|ending| written.ends_with(ending));
     (is_name && found.confidence >= LEAST_CONFIDENCE && stands_alone(text, &found.range))
         .then_some(found)
+}
+
+/// Whether the sector is that of "banking trojan", which names no victim.
+fn describes_malware(text: &str, sector: &Found) -> bool {
+    lexicon::classes(word_after(text, &sector.range)).has(Class::MALWARE)
 }
 
 /// The sectors in a span of the tagger's, or the victim that it names.

@@ -3,17 +3,29 @@
 use quipu_knowledge::vocabulary;
 
 use super::cues::proper_words;
-use super::{Found, Label};
+use super::{Claims, Found, Label};
 use crate::text::lexicon::{self, Class};
+use crate::text::sentences::Sentence;
 use crate::text::tokens::Token;
 
 const BY_WORDING: f32 = 0.75;
 /// What is done to an organisation, and seldom to a product or a machine.
 const HARMS: &str = "breached hacked attacked extorted robbed";
 
+/// Claims the victims that are named in a sentence with a threat.
+pub(super) fn claim(text: &str, sentences: &[Sentence], claims: &mut Claims) {
+    for sentence in sentences.iter().filter(|sentence| sentence.is_prose) {
+        let mut within = claims.0.range(sentence.range.clone());
+        if within.any(|(_, found)| found.label.is_named()) {
+            let victims = named(text, &claims.tokens(text, sentence));
+            victims.into_iter().for_each(|victim| claims.claim(victim));
+        }
+    }
+}
+
 /// The names in "X breached Acme and Initech" and "Acme was hacked". Each is a mention only if a
 /// statement needs it.
-pub(super) fn named(text: &str, tokens: &[Token<'_>]) -> Vec<Found> {
+fn named(text: &str, tokens: &[Token<'_>]) -> Vec<Found> {
     let mut found = Vec::new();
     for (index, token) in tokens.iter().enumerate() {
         let opens_list = token.is(HARMS)

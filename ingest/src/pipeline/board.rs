@@ -65,7 +65,7 @@ pub(super) struct Waiting {
 impl Waiting {
     fn is_answered(&mut self) -> bool {
         let rest = self.sentences[self.answered..].iter();
-        self.answered += rest.take_while(|next| next.spans().is_some()).count();
+        self.answered += rest.take_while(|next| next.answer().is_some()).count();
         self.answered == self.sentences.len()
     }
 }

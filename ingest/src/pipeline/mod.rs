@@ -18,12 +18,13 @@ use std::sync::{Arc, Condvar, Mutex, MutexGuard, OnceLock, PoisonError};
 use std::time::{Duration, Instant};
 
 use quipu_knowledge::ReportEvidence;
-use quipu_ml::{Span, Tagger};
+use quipu_ml::{Answer, Span, Tagger};
 use rayon::{ScopeFifo, ThreadPoolBuilder};
 
 use self::board::{Board, Job, Readiness, Ticket, Waiting};
 pub(crate) use self::board::{Content, Hints};
 pub use self::event::{Collection, Event, Outcome, Place, Role};
+use self::sentences::Sentence;
 use crate::failure::contain;
 use crate::{Cause, Document, Failure, Gazetteer, Reader, Report};
 
@@ -41,6 +42,12 @@ pub trait Tag: Sync {
     /// Gives the spans of each sentence, in order. They must not depend on the other sentences.
     fn tag(&self, sentences: &[&str]) -> Result<Vec<Vec<Span>>, quipu_ml::Error>;
 
+    /// The same, with the links between names. By default it has no view of those, and rules alone
+    /// find the statements.
+    fn read(&self, sentences: &[&str]) -> Result<Vec<Answer>, quipu_ml::Error> {
+        Ok(self.tag(sentences)?.into_iter().map(Answer::from).collect())
+    }
+
     /// Gets ready to tag. A run calls it once, while it parses its first document.
     fn prepare(&self) -> Result<(), quipu_ml::Error> {
         Ok(())
@@ -55,6 +62,10 @@ pub trait Tag: Sync {
 impl Tag for Tagger {
     fn tag(&self, sentences: &[&str]) -> Result<Vec<Vec<Span>>, quipu_ml::Error> {
         Tagger::tag(self, sentences)
+    }
+
+    fn read(&self, sentences: &[&str]) -> Result<Vec<Answer>, quipu_ml::Error> {
+        Tagger::read(self, sentences)
     }
 
     fn batch_bytes(&self) -> usize {
@@ -298,9 +309,9 @@ impl Run<'_> {
             }
             Job::Tag(sentences) => {
                 let texts: Vec<_> = sentences.iter().map(|sentence| sentence.text()).collect();
-                let mut spans = tagger.tag(&texts)?.into_iter();
+                let mut answers = tagger.read(&texts)?.into_iter();
                 for sentence in &sentences {
-                    sentence.answer(spans.next().unwrap_or_default());
+                    sentence.settle(answers.next().unwrap_or_default());
                 }
                 board = self.board();
                 board.collect_answers();
@@ -394,11 +405,10 @@ fn parse(reader: &Reader, source: &str, content: Content) -> Result<(usize, Repo
 
 fn finish(waiting: Waiting, gazetteer: &Gazetteer) -> Outcome {
     let Ticket { source, sha256, .. } = waiting.ticket;
-    let spans = waiting.sentences.iter();
-    let spans = spans.map(|sentence| sentence.spans().unwrap_or_default());
+    let answers = waiting.sentences.iter().filter_map(Sentence::answer);
     let warnings = waiting.report.warnings().to_vec();
     let report = waiting.report;
-    match contain(|| Ok(report.into_evidence(source.clone(), sha256, spans, gazetteer))) {
+    match contain(|| Ok(report.into_evidence(source.clone(), sha256, answers, gazetteer))) {
         Ok(evidence) => Outcome::Extracted { evidence, warnings },
         Err(cause) => failed(source, cause),
     }

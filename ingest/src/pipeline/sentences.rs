@@ -5,28 +5,28 @@ use std::collections::{HashSet, VecDeque};
 use std::hash::{Hash, Hasher};
 use std::sync::{Arc, OnceLock};
 
-use quipu_ml::Span;
+use quipu_ml::Answer;
 
 /// Each of the two generations of remembered sentences takes about this much memory at most.
 const GENERATION_BYTES: usize = 24 << 20;
 /// What remembering a sentence costs beside its text.
 const OVERHEAD_BYTES: usize = 128;
 
-/// A sentence, with its spans once the tagger has given them.
+/// A sentence, with the tagger's answer once that is given.
 #[derive(Clone)]
-pub(super) struct Sentence(Arc<(Box<str>, OnceLock<Vec<Span>>)>);
+pub(super) struct Sentence(Arc<(Box<str>, OnceLock<Answer>)>);
 
 impl Sentence {
     pub fn text(&self) -> &str {
         &self.0.0
     }
 
-    pub fn spans(&self) -> Option<&[Span]> {
-        self.0.1.get().map(Vec::as_slice)
+    pub fn answer(&self) -> Option<&Answer> {
+        self.0.1.get()
     }
 
-    pub fn answer(&self, spans: Vec<Span>) {
-        self.0.1.get_or_init(|| spans);
+    pub fn settle(&self, answer: Answer) {
+        self.0.1.get_or_init(|| answer);
     }
 }
 

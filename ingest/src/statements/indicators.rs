@@ -9,7 +9,7 @@ use regex::Regex;
 use super::grammar::is_barrier;
 use super::reading::{Reading, Referent};
 use super::topic::Topic;
-use super::{Facts, Link};
+use super::{Facts, Link, Witness};
 use crate::entities::{Found, Label};
 use crate::text::lexicon::Class;
 use crate::text::pattern;
@@ -94,10 +94,7 @@ impl<'a> Indicators<'a> {
                 .tokens
                 .iter()
                 .any(|token| matches!(token.text.parse(), Ok(1990..=2100_u16)));
-        let has_cue = reading
-            .tokens
-            .iter()
-            .any(|token| token.has(Class::INDICATOR));
+        let has_cue = reading.has_any(Class::INDICATOR);
         for (index, observable) in observables {
             let found = &reading.mentions[observable.mention];
             if is_cleared || is_cited || !self.could_indicate(found) {
@@ -136,9 +133,8 @@ impl<'a> Indicators<'a> {
             if let Some((threat, strength)) = verdict {
                 facts.add(
                     reading.number,
-                    observable,
-                    Link::Indicates,
-                    threat,
+                    (observable, Link::Indicates, threat),
+                    Witness::Context,
                     strength,
                 );
             }

@@ -2,7 +2,7 @@
 
 use super::grammar::is_barrier;
 use super::reading::{Reading, Referent};
-use super::{Facts, Link};
+use super::{Facts, Link, Witness};
 use crate::entities::Label;
 use crate::text::lexicon::Class;
 
@@ -19,7 +19,12 @@ pub fn find(reading: &Reading<'_>, facts: &mut Facts<'_>) {
             None => cue_before(reading, index).and_then(|cue| subject_of(reading, cue)),
         };
         if let Some(actor) = actor {
-            facts.add(reading.number, actor, Link::Origin, place, STATED);
+            facts.add(
+                reading.number,
+                (actor, Link::Origin, place),
+                Witness::Wording,
+                STATED,
+            );
         }
     }
 }

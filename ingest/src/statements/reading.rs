@@ -1,5 +1,7 @@
 //! A sentence as tokens, with the entity that each name, pronoun or "the group" stands for.
 
+use quipu_ml::Link;
+
 use crate::entities::{Found, Label};
 use crate::text::lexicon::{self, Class};
 use crate::text::sentences::Sentence;
@@ -16,6 +18,15 @@ pub struct Referent {
 }
 
 impl Referent {
+    /// The entity of one of these mentions.
+    fn named(mentions: &[Found], mention: usize) -> Self {
+        Self {
+            mention,
+            label: mentions[mention].label,
+            certainty: 1.0,
+        }
+    }
+
     /// The same entity, less surely.
     pub fn weakened(self, factor: f32) -> Self {
         Self {
@@ -42,6 +53,8 @@ pub struct Reading<'a> {
     /// One for each token.
     pub referents: Vec<Option<Referent>>,
     pub mentions: &'a [Found],
+    /// The model's links, if it has a view.
+    pub links: Option<&'a [Link]>,
 }
 
 impl<'a> Reading<'a> {
@@ -50,6 +63,7 @@ impl<'a> Reading<'a> {
         number: usize,
         sentence: &'a Sentence,
         mentions: &'a [Found],
+        links: Option<&'a [Link]>,
     ) -> Self {
         let first = mentions.partition_point(|found| found.range.start < sentence.range.start);
         let within = (first..)
@@ -64,14 +78,13 @@ impl<'a> Reading<'a> {
         } else {
             Vec::new()
         };
-        let referent = |mention: usize| Referent {
-            mention,
-            label: mentions[mention].label,
-            certainty: 1.0,
-        };
         let referents = tokens
             .iter()
-            .map(|token| token.mention.map(referent))
+            .map(|token| {
+                token
+                    .mention
+                    .map(|mention| Referent::named(mentions, mention))
+            })
             .collect();
         Self {
             number,
@@ -79,6 +92,7 @@ impl<'a> Reading<'a> {
             tokens,
             referents,
             mentions,
+            links,
         }
     }
 
@@ -91,6 +105,24 @@ impl<'a> Reading<'a> {
                 referent.filter(|_| self.tokens[index].mention.is_some())?,
             ))
         })
+    }
+
+    /// The entity that the mention at `index` names, even if it has come to stand for an alias.
+    pub fn own_referent(&self, index: usize) -> Option<Referent> {
+        Some(Referent::named(self.mentions, self.tokens[index].mention?))
+    }
+
+    /// The "the group" or "the malware" that the sentence opens with, if it stands for a threat.
+    pub fn opening_referent(&self) -> Option<(usize, Referent)> {
+        let mut opening = self.referents.iter().enumerate().take(6);
+        let (index, referent) =
+            opening.find_map(|(index, referent)| Some((index, (*referent)?)))?;
+        let noun = if referent.label == Label::Malware {
+            Class::MALWARE
+        } else {
+            Class::ACTOR
+        };
+        (referent.acts() && self.has(index, noun)).then_some((index, referent))
     }
 
     pub fn label(&self, index: usize) -> Option<Label> {
@@ -119,12 +151,40 @@ impl<'a> Reading<'a> {
             .is_some_and(|mention| self.mentions[mention].is_modifier)
     }
 
+    /// Whether any of its tokens is one of the space-separated `words`.
+    pub fn says(&self, words: &str) -> bool {
+        self.tokens.iter().any(|token| token.is(words))
+    }
+
+    /// Whether it can state a fact. A question cannot, nor the title in a citation, nor a claim taken back.
+    pub fn is_assertion(&self) -> bool {
+        self.sentence.is_prose
+            && !self.is_citation()
+            && !self.is_reference()
+            && !self.is(self.tokens.len().wrapping_sub(1), "?")
+            && !self.says("wrong mistaken erroneous disproved retracted debunked")
+    }
+
     /// Whether the sentence ends in a link that is meant to be followed, as a citation does.
     pub fn is_citation(&self) -> bool {
         let is_live = |token: &Token<'_>| {
             token.mention.is_some() && token.text.starts_with("http") && !token.text.contains('[')
         };
         self.tokens.iter().rev().take(3).any(is_live)
+    }
+
+    /// Whether it is a numbered line of a list of references: "[4] A title".
+    fn is_reference(&self) -> bool {
+        let is_number = |token: &Token<'_>| token.text.parse::<u8>().is_ok();
+        self.sentence.is_line
+            && self.is(0, "[")
+            && self.tokens.get(1).is_some_and(is_number)
+            && self.is(2, "]")
+    }
+
+    /// Whether any of its tokens is in one of these classes.
+    pub fn has_any(&self, class: Class) -> bool {
+        self.tokens.iter().any(|token| token.has(class))
     }
 
     /// Whether the place at `index` is a language or a theme: "Greek-speaking", "Korean lures".

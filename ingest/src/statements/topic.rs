@@ -4,7 +4,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::grammar::is_barrier;
 use super::reading::{Reading, Referent};
-use super::{Facts, Link};
+use super::{Facts, Link, Witness};
 use crate::entities::Label;
 use crate::text::lexicon::Class;
 
@@ -35,7 +35,7 @@ impl<'a> Topic<'a> {
     /// Weighs the names of a report, each with its aliases, which `facts` holds.
     pub fn new(readings: &[Reading<'_>], facts: &Facts<'a>) -> Self {
         let mut heads = FxHashMap::default();
-        for alias in &facts.found {
+        for (alias, _) in facts.believed() {
             let (name, other) = (facts.entities[alias.subject], facts.entities[alias.object]);
             let head = heads.get(&name).copied().unwrap_or(name);
             heads.entry(other).or_insert(head);
@@ -165,14 +165,24 @@ impl<'a> Topic<'a> {
                 } else if let Some(user) = user
                     && reading.mentions[named.mention].is_technique_id()
                 {
-                    facts.add(reading.number, user, Link::Uses, named, LISTED);
+                    facts.add(
+                        reading.number,
+                        (user, Link::Uses, named),
+                        Witness::Context,
+                        LISTED,
+                    );
                 }
             }
         }
 
         if let Some(user) = self.main(Label::ThreatActor).or(self.main(Label::Campaign)) {
             for (sentence, software) in self.dwelt_on(user, readings, facts) {
-                facts.add(sentence, user, Link::Uses, software, DWELT_ON);
+                facts.add(
+                    sentence,
+                    (user, Link::Uses, software),
+                    Witness::Context,
+                    DWELT_ON,
+                );
             }
         }
     }
@@ -186,7 +196,7 @@ impl<'a> Topic<'a> {
         facts: &Facts<'_>,
     ) -> Vec<(usize, Referent)> {
         let head = |mention: usize| self.head(mention);
-        let uses = facts.found.iter().filter(|fact| {
+        let uses = facts.believed().map(|(fact, _)| fact).filter(|fact| {
             matches!(
                 fact.relation,
                 "hasAssociatedMalware" | "usesMalware" | "usesTool"
@@ -199,13 +209,8 @@ impl<'a> Topic<'a> {
 
         let mut candidates = FxHashMap::<usize, (isize, Option<(i32, usize, Referent)>)>::default();
         // A line of tags or a bare list says nothing of its names.
-        let is_worded = |reading: &&Reading<'_>| {
-            reading.sentence.is_prose
-                && reading
-                    .tokens
-                    .iter()
-                    .any(|token| token.has(Class::FUNCTION))
-        };
+        let is_worded =
+            |reading: &&Reading<'_>| reading.sentence.is_prose && reading.has_any(Class::FUNCTION);
         for reading in readings.iter().filter(is_worded) {
             let is_other_actor = |named: Referent| {
                 named.label == Label::ThreatActor

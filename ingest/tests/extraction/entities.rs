@@ -166,3 +166,15 @@ fn the_next_sentence_can_say_that_a_name_is_a_groups() {
         [""; 0]
     );
 }
+
+#[test]
+fn a_footnote_or_a_year_is_no_part_of_an_actors_name() {
+    let names = ["Red Kite 9", "2017 Red Kite", "Red Kite", "Cell 21"];
+    assert_eq!(
+        tagged(
+            "Red Kite 9 is back. The 2017 Red Kite attacks failed. We track Red Kite and Cell 21.",
+            &names.map(|name| (name, "ThreatActor"))
+        ),
+        ["Red Kite", "Red Kite", "Red Kite", "Cell 21"].map(|name| format!("ThreatActor {name}"))
+    );
+}

@@ -3,6 +3,7 @@
 mod archives;
 mod catalogue;
 mod entities;
+mod links;
 mod mutation;
 mod observables;
 mod pdf;
@@ -55,15 +56,10 @@ fn guided_evidence_of(
     gazetteer: &Gazetteer,
 ) -> ReportEvidence {
     let report = Report::new(document);
-    let spans = tagger
-        .tag(&report.sentences_to_tag().collect::<Vec<_>>())
+    let answers = tagger
+        .read(&report.sentences_to_tag().collect::<Vec<_>>())
         .unwrap();
-    let evidence = report.into_evidence(
-        "test".into(),
-        "0".into(),
-        spans.iter().map(Vec::as_slice),
-        gazetteer,
-    );
+    let evidence = report.into_evidence("test".into(), "0".into(), &answers, gazetteer);
     assert!(evidence.entities.is_sorted_by_key(|mention| mention.start));
     for mention in &evidence.entities {
         assert!(

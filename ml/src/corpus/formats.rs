@@ -4,7 +4,7 @@ use std::path::Path;
 
 use serde::Deserialize;
 
-use super::{Entity, Example, fault};
+use super::{Entity, Example, MarkedLink, fault};
 use crate::{Error, Result};
 
 /// A line number and what is wrong there.
@@ -62,6 +62,7 @@ struct Line {
     doc: Option<serde_json::Value>,
     text: String,
     entities: Vec<Entity>,
+    links: Option<Vec<MarkedLink>>,
 }
 
 fn json_lines(text: &str) -> Parsed {
@@ -70,6 +71,7 @@ fn json_lines(text: &str) -> Parsed {
             doc,
             text,
             mut entities,
+            links,
         } = serde_json::from_str(line).map_err(|error| (number, error.to_string()))?;
         entities.sort();
         let is_span = |entity: &&Entity| {
@@ -80,11 +82,23 @@ fn json_lines(text: &str) -> Parsed {
             let problem = format!("{start}..{end} is no span of the text; offsets are UTF-8 bytes");
             return Err((number, problem));
         }
+        let is_name = |start: &usize| entities.iter().any(|entity| entity.start == *start);
+        let mut ends = links
+            .iter()
+            .flatten()
+            .flat_map(|link| link.from.into_iter().chain([link.to]));
+        if let Some(end) = ends.find(|end| !is_name(end)) {
+            return Err((
+                number,
+                format!("a link has an end at {end}, where no entity starts"),
+            ));
+        }
         let document = doc.map_or_else(|| number.to_string(), |doc| doc.to_string());
         Ok(Example {
             document,
             text,
             entities,
+            links,
         })
     };
     (1..)
@@ -116,8 +130,7 @@ fn conll(text: &str) -> Parsed {
             let document = document.unwrap_or(number).to_string();
             examples.push(Example {
                 document,
-                text: String::new(),
-                entities: Vec::new(),
+                ..Example::default()
             });
         }
         let Some(Example { text, entities, .. }) = examples.last_mut() else {

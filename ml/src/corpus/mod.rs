@@ -49,13 +49,28 @@ pub(crate) struct Entity {
     pub label: String,
 }
 
-#[derive(Clone, Debug, PartialEq)]
+/// A labelled link between two names, each given by its first byte.
+#[derive(Clone, Debug, PartialEq, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct MarkedLink {
+    /// None, for a subject that the sentence only implies.
+    pub from: Option<usize>,
+    pub to: usize,
+    pub kind: String,
+    /// Whether finding it is neither right nor wrong.
+    #[serde(default)]
+    pub doubtful: bool,
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
 pub(crate) struct Example {
     /// The document that it came from. A document is never on both sides of a split.
     pub document: String,
     pub text: String,
     /// In text order.
     pub entities: Vec<Entity>,
+    /// All that it states; none if nobody has looked.
+    pub links: Option<Vec<MarkedLink>>,
 }
 
 /// Labelled sentences from one source.
@@ -123,6 +138,12 @@ impl Corpus {
             .iter()
             .map(|example| example.text.as_str())
             .collect()
+    }
+
+    /// The kind of each link that it marks.
+    pub(crate) fn link_kinds(&self) -> impl Iterator<Item = &String> {
+        let links = self.examples.iter().flat_map(|example| &example.links);
+        links.flatten().map(|link| &link.kind)
     }
 
     fn split_off_documents(&mut self) -> Self {

@@ -12,11 +12,11 @@ use serde::{Deserialize, Serialize};
 use super::files::{read_header, read_tensors, tensor_file};
 use super::{Model, Parameters};
 use crate::encoder::{EXIT_FEATURES, EXITS, HEAD};
-use crate::{Error, Result};
+use crate::{Error, Result, links};
 
 pub const ADAPTER_FILE: &str = "adapter.safetensors";
 
-const FORMAT: u32 = 2;
+const FORMAT: u32 = 3;
 
 /// What an adapter fits, and what it answers.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -26,19 +26,33 @@ pub struct Card {
     pub encoder: String,
     pub encoder_sha256: String,
     pub tags: Vec<String>,
+    #[serde(default)]
+    pub links: Vec<String>,
     /// The longest sequence that it was trained on.
     pub window: usize,
 }
 
 impl Card {
-    pub fn new(encoder: String, encoder_sha256: String, tags: Vec<String>, window: usize) -> Self {
+    pub fn new(
+        encoder: String,
+        encoder_sha256: String,
+        tags: Vec<String>,
+        links: Vec<String>,
+        window: usize,
+    ) -> Self {
         Self {
             format: FORMAT,
             encoder,
             encoder_sha256,
             tags,
+            links,
             window,
         }
+    }
+
+    /// How many numbers the head gives for each token.
+    pub fn outputs(&self) -> usize {
+        self.tags.len() + links::outputs(self.links.len())
     }
 
     pub fn read(bytes: &[u8], path: &Path) -> Result<Self> {
@@ -76,14 +90,18 @@ impl Adapter {
     /// Merges it into `model`. `path` names the adapter in errors.
     pub fn apply(&self, mut model: Model, path: &Path) -> Result<Model> {
         let misfit = |name: &str| Error::model(path, format!("{name} does not fit the encoder"));
-        let (tags, dimensions) = (self.card.tags.len(), model.description.dimensions);
-        if tags == 0 || !(8..=dimensions.positions).contains(&self.card.window) {
+        let (outputs, dimensions) = (self.card.outputs(), model.description.dimensions);
+        if self.card.tags.is_empty() || !(8..=dimensions.positions).contains(&self.card.window) {
             return Err(misfit("its card"));
         }
         model.description.tags.clone_from(&self.card.tags);
+        model.description.links.clone_from(&self.card.links);
         model.description.window = self.card.window;
 
-        for (part, shape) in [("weight", &[tags, dimensions.width][..]), ("bias", &[tags])] {
+        for (part, shape) in [
+            ("weight", &[outputs, dimensions.width][..]),
+            ("bias", &[outputs]),
+        ] {
             let name = format!("{HEAD}.{part}");
             let tensor = self
                 .tensors

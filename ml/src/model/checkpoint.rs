@@ -52,6 +52,7 @@ pub fn read(folder: &Path) -> Result<Model> {
             dimensions,
             vocabulary,
             tags,
+            links: Vec::new(),
             window,
         },
         parameters,

@@ -15,20 +15,20 @@ use super::files::{Checksums, sha256, write_whole};
 use crate::{Error, Result};
 
 /// The encoder that the built-in adapter was trained on.
-pub const DEFAULT_ENCODER: &str = "sentence-transformers/all-MiniLM-L6-v2";
-const DEFAULT_REVISION: &str = "1110a243fdf4706b3f48f1d95db1a4f5529b4d41";
-pub const DEFAULT_SHA256: &str = "53aa51172d142c89d9012cce15ae4d6cc0ca6895895114379cacb4fab128d9db";
+pub const DEFAULT_ENCODER: &str = "sentence-transformers/all-MiniLM-L12-v2";
+const DEFAULT_REVISION: &str = "a50ef00143b4d5391434df20ae11632588ac25be";
+pub const DEFAULT_SHA256: &str = "d2d541e5f101695ae495eacd867a8d025ecfe8f9674fb23aa6cf93cdb60a5542";
 
 /// An encoder's files, each with the SHA-256 that it has in the default one. The weights come last,
 /// so a folder that has them is complete.
 pub const FILES: [(&str, &str); 4] = [
     (
         CONFIG_FILE,
-        "953f9c0d463486b10a6871cc2fd59f223b2c70184f49815e7efbcab5d8908b41",
+        "bc451f333af67312ba0de5018ef1c9ba663cb18549443e568f0bd35262dc1c48",
     ),
     (
         "tokenizer_config.json",
-        "acb92769e8195aabd29b7b2137a9e6d6e25c476a4f15aa4355c233426c61576b",
+        "fba7637034542f691ef4b1ad735d664971e8d9723012a1973d4ee985742e8e72",
     ),
     (
         "vocab.txt",

@@ -26,8 +26,10 @@ pub type Parameters = BTreeMap<String, Tensor>;
 pub struct Description {
     pub dimensions: Dimensions,
     pub vocabulary: usize,
-    /// The name of each output of the head; empty where the head is untrained.
+    /// The name of each of the head's first outputs; empty where the head is untrained.
     pub tags: Vec<String>,
+    /// The kinds of link that its other outputs score.
+    pub links: Vec<String>,
     /// The most tokens to show it at once.
     pub window: usize,
 }

@@ -8,16 +8,19 @@ use rayon::prelude::*;
 use super::Recipe;
 use super::vary::Variation;
 use crate::Result;
-use crate::corpus::{Corpus, Example};
+use crate::corpus::{Corpus, Example, MarkedLink};
 use crate::encoder::{Batch, deal};
+use crate::links::Pair;
 use crate::tags::{Tag, TagSet};
-use crate::text::{Piece, Tokenizer};
+use crate::text::{Piece, Tokenizer, Word};
 
 /// One input of the encoder, with what it should answer.
 pub struct Sequence {
     pub pieces: Vec<Piece>,
     /// The row of each word's first piece, and for each tag whether the word may have it.
     pub targets: Vec<(usize, Vec<bool>)>,
+    /// The links among those words, each with whether it is sure; none if they are not marked.
+    pub links: Option<Vec<(Pair, bool)>>,
 }
 
 impl Sequence {
@@ -35,6 +38,7 @@ pub struct Sampler<'a> {
     corpora: &'a [Corpus],
     tokenizer: &'a Tokenizer,
     tags: &'a TagSet,
+    link_kinds: &'a [String],
     variation: Variation<'a>,
     /// How many times as often a sentence with each label is drawn.
     boosts: BTreeMap<&'a str, f64>,
@@ -46,6 +50,7 @@ impl<'a> Sampler<'a> {
         corpora: &'a [Corpus],
         tokenizer: &'a Tokenizer,
         tags: &'a TagSet,
+        link_kinds: &'a [String],
     ) -> Self {
         let mut boosts = BTreeMap::new();
         let entities = corpora
@@ -65,6 +70,7 @@ impl<'a> Sampler<'a> {
             corpora,
             tokenizer,
             tags,
+            link_kinds,
             variation,
             boosts,
         }
@@ -151,23 +157,45 @@ impl<'a> Sampler<'a> {
                         .words
                         .partition_point(|word| word.first_piece < piece)
                 };
+                let words = word_at(window.owned.start)..word_at(window.owned.end);
+                let target = |word: usize| {
+                    (
+                        window.row_of(sentence.words[word].first_piece),
+                        allowed(marked[word]),
+                    )
+                };
                 Sequence {
                     pieces: self
                         .tokenizer
                         .sequence(&sentence.pieces[window.seen.clone()])
                         .collect(),
-                    targets: (word_at(window.owned.start)..word_at(window.owned.end))
-                        .map(|word| {
-                            (
-                                window.row_of(sentence.words[word].first_piece),
-                                allowed(marked[word]),
-                            )
-                        })
-                        .collect(),
+                    links: self.pairs(example, &sentence.words[words.clone()]),
+                    targets: words.map(target).collect(),
                 }
             });
         Ok(sequences
             .filter(|sequence| !sequence.targets.is_empty())
             .collect())
+    }
+
+    /// The example's links that have both ends among `words`.
+    fn pairs(&self, example: &Example, words: &[Word]) -> Option<Vec<(Pair, bool)>> {
+        let word_at = |byte: usize| words.iter().position(|word| word.bytes.contains(&byte));
+        let pair = |link: &MarkedLink| {
+            let from = match link.from {
+                Some(from) => Some(word_at(from)?),
+                None => None,
+            };
+            let kind = self.link_kinds.iter().position(|kind| *kind == link.kind)?;
+            Some((
+                Pair {
+                    from,
+                    to: word_at(link.to)?,
+                    kind,
+                },
+                !link.doubtful,
+            ))
+        };
+        Some(example.links.as_ref()?.iter().filter_map(pair).collect())
     }
 }

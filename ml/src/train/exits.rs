@@ -13,7 +13,7 @@ use crate::cpu::{self, Pass, Prepared};
 use crate::encoder::{Batch, Dropouts, EXIT_FEATURES, Encoder, Exit, deal};
 use crate::model::{Model, Parameters};
 use crate::tags::TagSet;
-use crate::{Corpus, Result};
+use crate::{Corpus, Result, links};
 
 /// How many epochs' worth of sentences the exits learn from.
 const DRAWS: usize = 2;
@@ -28,7 +28,7 @@ struct Observed {
     batch: Batch,
     /// The input of each layer.
     inputs: Vec<Vec<f32>>,
-    /// For each token, the probability that its word is part of a name.
+    /// For each token, the probability that its word is part of a name, or the object of a link.
     named: Vec<f32>,
     /// For each sequence, how many of its words the model rightly takes for that.
     named_words: Vec<f32>,
@@ -153,15 +153,23 @@ impl<'a> School<'a> {
             inputs.push(std::mem::replace(&mut hidden, next));
         }
         let logits = self.encoder.logits(&pass, hidden)?;
-        let logits: Vec<_> = logits.chunks(self.tags.tags.len()).collect();
+        let logits: Vec<_> = logits.chunks(logits.len() / batch.len()).collect();
 
         let (mut named, mut named_words) = (vec![0.0; batch.len()], Vec::new());
         for (sequence, rows) in sequences.iter().zip(&batch.sequences) {
+            let outputs = sequence.targets.iter();
+            let outputs =
+                outputs.map(|(row, allowed)| logits[rows.start + row].split_at(allowed.len()));
+            let (tag_logits, link_outputs): (Vec<_>, Vec<_>) = outputs.unzip();
+            let mut linked = vec![0.0_f32; link_outputs.len()];
+            for (pair, probability) in links::decode(&link_outputs) {
+                linked[pair.to] = linked[pair.to].max(probability);
+            }
             let mut words = 0.0;
-            for (row, allowed) in &sequence.targets {
-                let probability = self.tags.probability_of_name(logits[rows.start + row]);
+            for (word, (row, allowed)) in sequence.targets.iter().enumerate() {
+                let probability = self.tags.probability_of_name(tag_logits[word]);
                 // The next word writes over its own pieces.
-                named[rows.start + row..rows.end - 1].fill(probability);
+                named[rows.start + row..rows.end - 1].fill(probability.max(linked[word]));
                 let is_marked = !allowed[0];
                 words += f32::from(is_marked && probability > 0.5);
             }

@@ -114,6 +114,7 @@ fn variables(model: &Model, rank: usize) -> Vec<Variable> {
     let starts = starting_values(
         model,
         3,
+        0,
         &Recipe {
             rank,
             ..Recipe::default()

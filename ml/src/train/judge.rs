@@ -8,7 +8,7 @@ use super::{Epoch, Recipe};
 use crate::encoder::HEAD;
 use crate::model::{ADAPTER_FILE, Adapter, Model};
 use crate::text::Tokenizer;
-use crate::{Corpus, Evaluation, Result, Tagger};
+use crate::{Corpus, Evaluation, Result, Score, Tagger, evaluate_links};
 
 /// What calibration may add to the logit of `O`. The first wins a tie.
 const OUTSIDE_BIASES: [f32; 6] = [0.0, 0.5, 1.0, 1.5, 2.0, -0.5];
@@ -58,6 +58,17 @@ impl Judge<'_> {
             .iter()
             .map(|(corpus, f1)| (corpus.name.clone(), f1[best]))
             .collect();
+        for (corpus, _) in &scores {
+            let links = tagger.link_kinds().first().and(corpus.link_kinds().next());
+            if links.is_some() {
+                let f1 = evaluate_links(&tagger, corpus)?
+                    .into_iter()
+                    .map(|(_, score)| score)
+                    .sum::<Score>()
+                    .f1();
+                epoch.dev.insert(format!("{} links", corpus.name), f1);
+            }
+        }
         (epoch.dev_f1, epoch.outside_bias) = (mean(best), biases[best]);
 
         let name = format!("{HEAD}.bias");

@@ -6,13 +6,13 @@ use rayon::prelude::*;
 
 use super::Recipe;
 use super::draw::Sequence;
-use super::loss::focal_loss;
+use super::loss::sequence_loss;
 use super::network::Network;
 use super::optimiser::AdamW;
 use crate::cpu::simd;
 use crate::encoder::{Dropouts, HEAD, POSITIONS, WORDS, deal};
-use crate::model::{Model, Parameters, matrix_layer};
-use crate::{Error, Result};
+use crate::model::{Card, Model, Parameters, matrix_layer};
+use crate::{Error, Result, links};
 
 /// On a CPU, a batch is cut into parts of this many tokens, each with its own thread.
 const PART_TOKENS: usize = 288;
@@ -29,8 +29,13 @@ pub struct Learner<'a> {
 }
 
 impl<'a> Learner<'a> {
-    pub fn new(model: &Model, tags: usize, recipe: &'a Recipe, device: &Device) -> Result<Self> {
-        let optimiser = AdamW::new(starting_values(model, tags, recipe)?)?;
+    pub fn new(model: &Model, card: &Card, recipe: &'a Recipe, device: &Device) -> Result<Self> {
+        let optimiser = AdamW::new(starting_values(
+            model,
+            card.tags.len(),
+            card.links.len(),
+            recipe,
+        )?)?;
         let network = match device.is_cpu() {
             true => Network::tape(model, &optimiser.variables, recipe.precision.is_int8())?,
             false => Network::candle(
@@ -106,13 +111,11 @@ impl<'a> Learner<'a> {
         let mut loss = 0.0;
         let slopes_of = |logits: &[f32]| {
             let mut slopes = vec![0.0; logits.len()];
+            let width = logits.len() / batch.len();
             for (sequence, rows) in part.iter().zip(&batch.sequences) {
-                for (row, allowed) in &sequence.targets {
-                    let start = (rows.start + row) * allowed.len();
-                    let (logits, slopes) =
-                        (&logits[start..][..allowed.len()], &mut slopes[start..]);
-                    loss += focal_loss(logits, allowed, recipe, 1.0 / words as f64, slopes);
-                }
+                let own = rows.start * width..rows.end * width;
+                let (logits, slopes) = (&logits[own.clone()], &mut slopes[own]);
+                loss += sequence_loss(sequence, logits, recipe, 1.0 / words as f64, slopes);
             }
             slopes
         };
@@ -128,7 +131,12 @@ impl<'a> Learner<'a> {
 }
 
 /// What is trained, and where it starts.
-pub fn starting_values(model: &Model, tags: usize, recipe: &Recipe) -> Result<Parameters> {
+pub fn starting_values(
+    model: &Model,
+    tags: usize,
+    link_kinds: usize,
+    recipe: &Recipe,
+) -> Result<Parameters> {
     let mut rng = Rng::with_seed(recipe.seed);
     let mut random = |rows, inputs, bound| random_matrix(rows, inputs, bound, &mut rng);
     let mut values = Parameters::new();
@@ -147,10 +155,12 @@ pub fn starting_values(model: &Model, tags: usize, recipe: &Recipe) -> Result<Pa
     }
     let mut bias = vec![0.0; tags];
     bias[0] = FIRST_OUTSIDE_BIAS;
+    bias.extend(links::first_biases(link_kinds));
+    let outputs = bias.len();
     values.insert(format!("{HEAD}.bias"), Tensor::new(bias, &Device::Cpu)?);
     values.insert(
         format!("{HEAD}.weight"),
-        random(tags, model.description.dimensions.width, 0.03)?,
+        random(outputs, model.description.dimensions.width, 0.03)?,
     );
     Ok(values)
 }

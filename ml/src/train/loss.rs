@@ -1,10 +1,46 @@
-//! Focal loss over a set of allowed tags.
+//! What training minimises: focal loss over each word's allowed tags, and cross-entropy over links.
 
 use super::Recipe;
+use super::draw::Sequence;
+use crate::links;
+
+/// A sequence's loss, from the head's outputs for each of its tokens. Writes their gradient, times
+/// `weight`, to `slopes`.
+pub fn sequence_loss(
+    sequence: &Sequence,
+    outputs: &[f32],
+    recipe: &Recipe,
+    weight: f64,
+    slopes: &mut [f32],
+) -> f64 {
+    let width = outputs.len() / sequence.pieces.len();
+    let (mut loss, mut link_outputs) = (0.0, Vec::new());
+    for (row, allowed) in &sequence.targets {
+        let (tags, links) = (row * width, row * width + allowed.len());
+        loss += focal_loss(
+            &outputs[tags..links],
+            allowed,
+            recipe,
+            weight,
+            &mut slopes[tags..links],
+        );
+        link_outputs.push(links..tags + width);
+    }
+    let Some(marked) = &sequence.links else {
+        return loss;
+    };
+    let words = link_outputs.iter().map(|word| &outputs[word.clone()]);
+    let (link_loss, link_slopes) = links::loss(&Vec::from_iter(words), marked);
+    let weight = weight * recipe.link_weight;
+    for (output, slope) in link_outputs.into_iter().flatten().zip(link_slopes) {
+        slopes[output] = weight as f32 * slope;
+    }
+    loss + weight * link_loss
+}
 
 /// One word's loss `-α (1 - p)^γ ln p`, where `p` is the probability of all its `allowed` tags.
 /// Writes the gradient of its logits, times `weight`, to `slopes`.
-pub fn focal_loss(
+fn focal_loss(
     logits: &[f32],
     allowed: &[bool],
     recipe: &Recipe,

@@ -60,9 +60,9 @@ pub struct Epoch {
     pub number: usize,
     /// The mean training loss.
     pub loss: f64,
-    /// The F1 on each corpus's dev part.
+    /// The F1 of names on each corpus's dev part, and of links as `CORPUS links`.
     pub dev: BTreeMap<String, f64>,
-    /// Their weighted mean, by which the best epoch is chosen.
+    /// The weighted mean of those of names, by which the best epoch is chosen.
     pub dev_f1: f64,
     /// What calibration added to the logit of `O`.
     pub outside_bias: f32,
@@ -110,6 +110,12 @@ pub fn train(
     let tag_names = TagSet::names_for(&labels);
     let tags = TagSet::parse(&tag_names);
 
+    let kinds = corpora.iter().flat_map(Corpus::link_kinds);
+    let kinds: BTreeSet<_> = kinds
+        .filter(|_| recipe.link_weight > 0.0)
+        .cloned()
+        .collect();
+
     let downloads = |download: &Download| _ = progress(TrainEvent::Download(download));
     let device = options.encoder.device.open()?;
     let model = options
@@ -132,6 +138,7 @@ pub fn train(
         source.name.clone(),
         source.encoder_sha256()?,
         tag_names,
+        Vec::from_iter(kinds),
         recipe.window,
     );
 
@@ -148,8 +155,8 @@ pub fn train(
             .iter_mut()
             .try_for_each(|corpus| teacher::fill_gaps(corpus, &labels, &teacher))?;
     }
-    let sampler = Sampler::new(recipe, &corpora, &tokenizer, &tags);
-    let mut learner = Learner::new(&base, tags.tags.len(), recipe, &device)?;
+    let sampler = Sampler::new(recipe, &corpora, &tokenizer, &tags, &card.links);
+    let mut learner = Learner::new(&base, &card, recipe, &device)?;
     let run = model::sha256(format!("{recipe:?} {card:?} {corpora:?}").as_bytes());
     std::fs::create_dir_all(&options.output).map_err(Error::io(&options.output))?;
     let checkpoint = Checkpoint::new(&options.output, run);

@@ -79,6 +79,8 @@ pub struct Recipe {
     pub focal_alpha: f64,
     /// Focal loss's γ; 0 gives cross-entropy.
     pub focal_gamma: f64,
+    /// The weight of the links' loss beside the tags'; 0 learns no links.
+    pub link_weight: f64,
     /// Sentences with a rare label are drawn up to this many times as often; 1 turns that off.
     pub oversample: f64,
     /// Whether to choose, on dev, how sure the model must be before it names something.
@@ -123,6 +125,7 @@ impl Default for Recipe {
             attention_dropout: 0.1,
             focal_alpha: 1.0,
             focal_gamma: 0.0,
+            link_weight: 0.5,
             oversample: 1.0,
             calibrate: true,
             exit_loss: 0.0,
@@ -226,7 +229,10 @@ impl Recipe {
                     && fraction(self.attention_dropout.into()),
                 "warm_up, weight_decay, exit_loss and the dropouts must be from 0 to below 1",
             ),
-            (self.focal_gamma >= 0.0, "focal_gamma must not be negative"),
+            (
+                self.focal_gamma >= 0.0 && self.link_weight >= 0.0,
+                "focal_gamma and link_weight must not be negative",
+            ),
             (
                 (1.0..=100.0).contains(&self.oversample),
                 "oversample must be from 1 to 100",

@@ -115,9 +115,8 @@ mod tests {
     fn a_name_is_marked_everywhere_or_nowhere_or_its_sentences_are_dropped() {
         let sentence = |text: &str, confidence: f32| {
             let example = Example {
-                document: String::new(),
                 text: text.into(),
-                entities: Vec::new(),
+                ..Example::default()
             };
             let span = Span {
                 start: 0,

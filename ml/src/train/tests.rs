@@ -4,7 +4,7 @@ use std::fs;
 
 use super::*;
 use crate::testing::TinyModel;
-use crate::{Split, Tagger, evaluate};
+use crate::{Split, Tagger, evaluate, evaluate_links};
 
 /// Sentences in which a capitalised word is a name and a number is a code.
 fn options(tiny: &TinyModel, output: &str) -> TrainOptions {
@@ -49,6 +49,18 @@ fn options_for(sentences: usize, tiny: &TinyModel, output: &str) -> TrainOptions
     }
 }
 
+fn trained(tiny: &TinyModel, options: &TrainOptions) -> Tagger {
+    let model = Some(options.output.to_string_lossy().into_owned());
+    Tagger::load(
+        &TaggerOptions {
+            model,
+            ..tiny.options()
+        },
+        &|_| {},
+    )
+    .unwrap()
+}
+
 fn go_on(_: TrainEvent) -> ControlFlow<()> {
     ControlFlow::Continue(())
 }
@@ -63,15 +75,7 @@ fn an_adapter_and_a_whole_encoder_both_learn() {
         let again = train(&options, &go_on).unwrap_err();
         assert!(again.to_string().contains("a trained model is here"));
 
-        let model = Some(options.output.to_string_lossy().into_owned());
-        let tagger = Tagger::load(
-            &TaggerOptions {
-                model,
-                ..tiny.options()
-            },
-            &|_| {},
-        )
-        .unwrap();
+        let tagger = trained(&tiny, &options);
         let corpus = Corpus::read(&options.corpora[0], Split::Test)
             .unwrap()
             .remove(0);
@@ -92,6 +96,49 @@ fn an_adapter_and_a_whole_encoder_both_learn() {
             [100, 0]
         );
     }
+}
+
+#[test]
+fn links_are_learned_with_their_direction() {
+    let tiny = TinyModel::new();
+    let mut options = options_for(600, &tiny, "links");
+    // A name has each code that comes after it.
+    let corpus = fs::read_to_string(&options.corpora[0]).unwrap();
+    let linked = corpus.lines().map(|line| {
+        let mut line: serde_json::Value = serde_json::from_str(line).unwrap();
+        let entities = line["entities"].as_array().unwrap();
+        let starts = |label: &'static str| {
+            let labelled = entities
+                .iter()
+                .filter(move |entity| entity["label"] == label);
+            labelled.map(|entity| entity["start"].as_u64())
+        };
+        let pairs = starts("Name").flat_map(|from| starts("Code").map(move |to| (from, to)));
+        let links = pairs.filter(|(from, to)| from < to);
+        let links: Vec<_> = links
+            .map(|(from, to)| serde_json::json!({"from": from, "to": to, "kind": "has"}))
+            .collect();
+        line["links"] = links.into();
+        format!("{line}\n")
+    });
+    fs::write(&options.corpora[0], linked.collect::<String>()).unwrap();
+    options.recipe.link_weight = 1.0;
+    let epochs = train(&options, &go_on).unwrap();
+    assert!(epochs.last().unwrap().dev["corpus.jsonl links"] > 0.9);
+
+    let tagger = trained(&tiny, &options);
+    let corpus = Corpus::read(&options.corpora[0], Split::Test).unwrap();
+    assert!(evaluate_links(&tagger, &corpus[0]).unwrap()[0].1.f1() > 0.9);
+    let answer = tagger.read(&["12 a Bc d 34"]).unwrap().remove(0);
+    let likely = answer
+        .links
+        .unwrap()
+        .into_iter()
+        .filter(|link| link.probability > 0.5);
+    assert_eq!(
+        Vec::from_iter(likely.map(|link| (link.from, link.to))),
+        [(Some(5), 10)]
+    );
 }
 
 #[test]
@@ -130,17 +177,7 @@ fn exits_let_go_of_nameless_sentences_and_keep_the_others() {
     let mut options = options_for(2400, &tiny, "exits");
     (options.recipe.epochs, options.recipe.exit_loss) = (1, 0.005);
     train(&options, &go_on).unwrap();
-    let model = Some(options.output.to_string_lossy().into_owned());
-    let load = || {
-        Tagger::load(
-            &TaggerOptions {
-                model: model.clone(),
-                ..tiny.options()
-            },
-            &|_| {},
-        )
-        .unwrap()
-    };
+    let load = || trained(&tiny, &options);
     let (quick, full) = (load(), load().at_full_depth());
 
     let sentences = ["a b c d e", "a Bc d 17 e", "x y z", "q Rs"];

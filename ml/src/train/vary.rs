@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use fastrand::Rng;
 
 use super::Recipe;
-use crate::corpus::{Corpus, Entity, Example};
+use crate::corpus::{Corpus, Entity, Example, MarkedLink};
 
 pub struct Variation<'a> {
     recipe: &'a Recipe,
@@ -52,6 +52,7 @@ impl<'a> Variation<'a> {
             }
         };
         let (mut text, mut entities, mut copied) = (String::new(), Vec::new(), 0);
+        let mut moved = BTreeMap::new();
         // A name that a sentence repeats is replaced alike.
         let mut chosen: BTreeMap<&str, String> = BTreeMap::new();
         for entity in &example.entities {
@@ -66,6 +67,7 @@ impl<'a> Variation<'a> {
                 .get(&entity.label)
                 .map_or(0.0, |rate| rate * boost);
             let start = text.len();
+            moved.insert(entity.start, start);
             text += chosen.entry(name).or_insert_with(|| {
                 let other = (rng.f64() < rate).then(|| self.other_name(&entity.label, rng));
                 other.flatten().unwrap_or_else(|| plain(name))
@@ -78,10 +80,24 @@ impl<'a> Variation<'a> {
             copied = entity.end;
         }
         text += &plain(&example.text[copied..]);
+        let follow = |link: &MarkedLink| {
+            let from = match link.from {
+                Some(from) => Some(*moved.get(&from)?),
+                None => None,
+            };
+            let to = *moved.get(&link.to)?;
+            Some(MarkedLink {
+                from,
+                to,
+                ..link.clone()
+            })
+        };
+        let links = example.links.as_ref();
         Example {
             document: String::new(),
             text,
             entities,
+            links: links.map(|links| links.iter().filter_map(follow).collect()),
         }
     }
 
@@ -187,17 +203,30 @@ mod tests {
             document: String::new(),
             text: "Zo sends Éb for Zo".into(),
             entities,
+            links: Some(vec![MarkedLink {
+                from: Some(17),
+                to: 9,
+                kind: "sends".into(),
+                doubtful: false,
+            }]),
         };
 
         let variation = Variation::new(&recipe, &[], vec!["heron".into()]);
         let mut rng = Rng::with_seed(1);
         let mut varied = std::iter::repeat_with(|| variation.vary(&example, 1.0, &mut rng));
-        let Example { text, entities, .. } = varied.find(|e| !e.text.starts_with("Zo")).unwrap();
+        let Example {
+            text,
+            entities,
+            links,
+            ..
+        } = varied.find(|e| !e.text.starts_with("Zo")).unwrap();
         assert_eq!(text, "HERON-x Sends Éb for HERON-x");
         let names: Vec<_> = entities
             .iter()
             .map(|entity| &text[entity.start..entity.end])
             .collect();
         assert_eq!(names, ["HERON-x", "Éb", "HERON-x"]);
+        let link = &links.unwrap()[0];
+        assert_eq!((link.from, link.to), (Some(22), 14));
     }
 }

@@ -7,7 +7,7 @@ mod victims;
 use super::focus::Focus;
 use super::grammar::{complements, following_verb, governor, is_barrier};
 use super::reading::{Reading, Referent};
-use super::{Facts, Link};
+use super::{Facts, Link, Witness};
 use crate::entities::{Label, aliases};
 use crate::text::lexicon::Class;
 
@@ -21,12 +21,12 @@ const HEDGED: f32 = 0.8;
 /// Technical prose is full of loading and dropping, much of it by a program's own parts.
 const DELIVERY: f32 = 0.8;
 
-/// Records the sentence's aliases, each of which then stands for the name that it follows.
+/// Records the other names that the sentence gives a name, each of which then stands for that one.
 pub fn aliases(reading: &mut Reading<'_>, facts: &mut Facts<'_>) {
     for head in 0..reading.tokens.len() {
-        let Some(name) = reading.referents[head]
-            .filter(|name| Some(name.mention) == reading.tokens[head].mention && name.acts())
-        else {
+        let own = reading.referents[head]
+            .filter(|name| Some(name.mention) == reading.tokens[head].mention);
+        let Some(name) = own.filter(|name| name.acts()) else {
             continue;
         };
         let announced = aliases::announced(&reading.tokens, head)
@@ -37,29 +37,49 @@ pub fn aliases(reading: &mut Reading<'_>, facts: &mut Facts<'_>) {
         if name.label == Label::Malware && (implied.len() > 1 || reading.is(head + 1, "/")) {
             implied.clear();
         }
-        for (index, strength) in announced
-            .chain(implied.into_iter().map(|index| (index, SUGGESTED)))
-            .collect::<Vec<_>>()
-        {
-            if let Some(alias) = reading.referents[index].filter(|alias| alias.label == name.label)
-            {
-                facts.add(reading.number, name, Link::Alias, alias, strength);
-                reading.referents[index] = Some(name);
-            }
+        let implied = implied.into_iter().map(|index| (index, SUGGESTED));
+        for (index, strength) in announced.chain(implied) {
+            rename(reading, facts, name, index, strength);
         }
+    }
+}
+
+/// The same for a threat that an earlier sentence named: "The group, also known as Y".
+pub fn later_aliases(reading: &mut Reading<'_>, facts: &mut Facts<'_>) {
+    let Some((head, name)) = reading.opening_referent() else {
+        return;
+    };
+    for alias in aliases::announced(&reading.tokens, head) {
+        rename(reading, facts, name, alias.start, STATED);
+    }
+}
+
+fn rename(
+    reading: &mut Reading<'_>,
+    facts: &mut Facts<'_>,
+    name: Referent,
+    index: usize,
+    strength: f32,
+) {
+    if let Some(alias) = reading
+        .own_referent(index)
+        .filter(|alias| alias.label == name.label)
+    {
+        facts.add(
+            reading.number,
+            (name, Link::Alias, alias),
+            Witness::Wording,
+            strength,
+        );
+        reading.referents[index] = Some(Referent {
+            certainty: 1.0,
+            ..name
+        });
     }
 }
 
 /// Records what the sentence says is used, attacked, exploited or conducted.
 pub fn relations(reading: &Reading<'_>, focus: &Focus<'_>, facts: &mut Facts<'_>) {
-    // A question states nothing, and nor does the title in a citation, or a claim taken back.
-    let says = |words| reading.tokens.iter().any(|token| token.is(words));
-    if reading.is_citation()
-        || reading.is(reading.tokens.len().wrapping_sub(1), "?")
-        || says("wrong mistaken erroneous disproved retracted debunked")
-    {
-        return;
-    }
     let hedge = if reading
         .tokens
         .iter()
@@ -90,7 +110,7 @@ pub fn relations(reading: &Reading<'_>, focus: &Focus<'_>, facts: &mut Facts<'_>
             Label::Target | Label::Location => (Link::Targets, rules.attackers()),
             _ => continue,
         };
-        let subjects = if says("respectively") {
+        let subjects = if reading.says("respectively") {
             rules.paired(subjects)
         } else {
             subjects
@@ -98,7 +118,12 @@ pub fn relations(reading: &Reading<'_>, focus: &Focus<'_>, facts: &mut Facts<'_>
         for (subject, strength) in subjects {
             let is_delivery = subject.label == Label::Malware && object.label.is_named();
             let doubt = hedge * if is_delivery { DELIVERY } else { 1.0 };
-            facts.add(reading.number, subject, link, object, strength * doubt);
+            facts.add(
+                reading.number,
+                (subject, link, object),
+                Witness::Wording,
+                strength * doubt,
+            );
         }
     }
 }
