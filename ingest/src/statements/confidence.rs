@@ -14,8 +14,11 @@ const CONTEXT: f32 = 1.86;
 const MODEL_ALONE: f32 = -0.95;
 const DOUBTFUL_SUBJECT: f32 = -6.48;
 const DOUBTFUL_OBJECT: f32 = -1.61;
-/// Two programs in a sentence are more often compared or listed than one delivers the other.
+/// Technical prose is full of loading and dropping, much of it by a program's own parts.
 const DELIVERY: f32 = -1.93;
+/// Set from the share of right ones among those that the wording states outright.
+const PLAIN_DELIVERY: f32 = -1.0;
+const PLAIN_WORDING: f32 = 0.9;
 /// How far the model agrees with the wording on average, which stands in where it is no judge.
 const USUAL_AGREEMENT: f32 = 0.65;
 
@@ -35,6 +38,11 @@ pub struct Grounds {
 impl Grounds {
     pub fn confidence(self, subject: &Found, relation: &str, object: &Found) -> f32 {
         let is_model_alone = self.is_named && self.wording == 0.0 && self.context == 0.0;
+        let delivery = match relation {
+            "delivers" if self.wording >= PLAIN_WORDING => PLAIN_DELIVERY,
+            "delivers" => DELIVERY,
+            _ => 0.0,
+        };
         let odds = BIAS
             + WORDING * self.wording
             + MODEL * self.model.unwrap_or(USUAL_AGREEMENT * self.wording)
@@ -42,7 +50,7 @@ impl Grounds {
             + MODEL_ALONE * f32::from(is_model_alone)
             + DOUBTFUL_SUBJECT * (1.0 - subject.confidence)
             + DOUBTFUL_OBJECT * (1.0 - object.confidence)
-            + DELIVERY * f32::from(relation == "delivers");
+            + delivery;
         (1.0 + (-odds).exp()).recip()
     }
 }

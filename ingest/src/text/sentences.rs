@@ -34,12 +34,13 @@ pub fn split(text: &str, whole: &[Range<usize>]) -> Vec<Sentence> {
     let (mut start, mut line_start, mut starts_line) = (0, 0, true);
     for (at, byte) in text.bytes().enumerate().chain([(text.len(), b'\x0c')]) {
         let is_overlong = byte.is_ascii_punctuation() && at - start > 2 * LONGEST_SENTENCE;
-        if !matches!(byte, b' ' | b'\t' | b'\n' | b'\x0c') && !is_overlong {
+        let is_glued = byte.is_ascii_uppercase() && is_glued(text, at);
+        if !matches!(byte, b' ' | b'\t' | b'\n' | b'\x0c') && !is_overlong && !is_glued {
             continue;
         }
         while whole.next_if(|range| range.end <= at).is_some() {}
         let is_inside = whole.peek().is_some_and(|range| range.start < at);
-        let rest = text.get(at + 1..).unwrap_or_default();
+        let rest = text.get(at + usize::from(!is_glued)..).unwrap_or_default();
         let line = &text[line_start..at];
         let next = if byte == b'\n' {
             rest.lines().next().unwrap_or_default()
@@ -126,6 +127,12 @@ fn join_lists(text: &str, sentences: Vec<Sentence>) -> Vec<Sentence> {
         rest = &following[items..];
     }
     joined
+}
+
+/// Whether a sentence starts at `at` with no space before it, as where a page's list lost its breaks.
+fn is_glued(text: &str, at: usize) -> bool {
+    const OPENINGS: [&str; 7] = ["The ", "This ", "These ", "They ", "It ", "We ", "In "];
+    text[..at].ends_with('.') && OPENINGS.iter().any(|word| text[at..].starts_with(word))
 }
 
 fn ends_sentence(before: &str, after: &str) -> bool {
@@ -224,6 +231,17 @@ mod tests {
                 "It left the U.S.",
                 "The end came.",
                 "njRAT stayed."
+            ]
+        );
+    }
+
+    #[test]
+    fn a_lost_space_still_divides_sentences_but_not_names() {
+        assert_eq!(
+            sentences("It ran in 2020.The loader calls System.Net and Trojan.Theft daily."),
+            [
+                "It ran in 2020.",
+                "The loader calls System.Net and Trojan.Theft daily."
             ]
         );
     }

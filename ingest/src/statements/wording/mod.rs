@@ -18,8 +18,6 @@ const SUGGESTED: f32 = 0.8;
 const UNDERSTOOD: f32 = 0.8;
 /// What "may" or "reportedly" leaves of that.
 const HEDGED: f32 = 0.8;
-/// Technical prose is full of loading and dropping, much of it by a program's own parts.
-const DELIVERY: f32 = 0.8;
 
 /// Records the other names that the sentence gives a name, each of which then stands for that one.
 pub fn aliases(reading: &mut Reading<'_>, facts: &mut Facts<'_>) {
@@ -116,13 +114,11 @@ pub fn relations(reading: &Reading<'_>, focus: &Focus<'_>, facts: &mut Facts<'_>
             subjects
         };
         for (subject, strength) in subjects {
-            let is_delivery = subject.label == Label::Malware && object.label.is_named();
-            let doubt = hedge * if is_delivery { DELIVERY } else { 1.0 };
             facts.add(
                 reading.number,
                 (subject, link, object),
                 Witness::Wording,
-                strength * doubt,
+                strength * hedge,
             );
         }
     }
