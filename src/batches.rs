@@ -13,7 +13,7 @@ pub(crate) fn run(
 ) -> Result<(Vec<Vec<Value>>, Counts)> {
     let mut batches = Batches::new(statement, options);
     loop {
-        let mut tx = database.0.store.begin()?;
+        let mut tx = database.begin_query(&options.cancel)?;
         let outcome = database.0.threads.run(|| {
             batches.run_next(&mut tx)?;
             views::commit(database, tx)

@@ -310,6 +310,13 @@ impl Database {
         Ok(ontology.ok_or(knowledge::Error::TakesNoReports)?)
     }
 
+    /// Starts the transaction of a query, which can be cancelled while it waits its turn.
+    pub(crate) fn begin_query(&self, cancel: &crate::Cancel) -> Result<engine::Transaction> {
+        let begun = self.0.store.begin_unless(&|| cancel.is_cancelled());
+        cancel.check()?;
+        Ok(begun?)
+    }
+
     /// Runs a write that takes the lock itself. The wait for an open transaction comes first, since
     /// that may need the pool to finish.
     fn write_on_pool<T: Send>(

@@ -270,7 +270,7 @@ impl<'a> Query<'a> {
                     let (rows, changes) = crate::batches::run(database, &statement.0, &options)?;
                     (Summary { statement, changes }, rows)
                 } else {
-                    let mut tx = database.0.store.begin()?;
+                    let mut tx = database.begin_query(&options.cancel)?;
                     let mut rows = Vec::new();
                     let summary = write(statement, &mut tx, &mut |_, row| {
                         rows.push(row);

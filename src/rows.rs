@@ -90,6 +90,15 @@ impl<'a> Row<'a> {
             row: *self,
             next: 0,
         })
+        .map_err(|error| match error {
+            Error::Row(problem) if problem.starts_with("missing field") => {
+                Error::custom(format_args!(
+                    "{problem}; the columns are `{}`, and AS renames one",
+                    self.columns.join("`, `")
+                ))
+            }
+            other => other,
+        })
     }
 
     fn read<T>(&self, index: usize, read: impl FnOnce(Cell<'a>) -> Read<T>) -> Result<T> {

@@ -215,6 +215,22 @@ fn a_second_writer_gives_up_after_its_timeout() {
 }
 
 #[test]
+fn a_write_that_waits_its_turn_can_be_cancelled() {
+    let (folder, cancel) = (tempfile::tempdir().unwrap(), Cancel::default());
+    let on_wait = cancel.clone();
+    let options = Options::new()
+        .write_timeout(Duration::MAX)
+        .on_wait(move |_| on_wait.cancel());
+    let database = options.create(folder.path()).unwrap();
+    let _first = database.begin().unwrap();
+    let second = database
+        .query("CREATE (:Domain {name: 'a.example'})")
+        .cancel_with(&cancel)
+        .run();
+    assert!(matches!(second, Err(Error::Query(error)) if error.kind() == ErrorKind::Cancelled));
+}
+
+#[test]
 fn work_runs_on_the_databases_own_threads_if_it_has_them() {
     let database = Options::new()
         .threads(NonZeroUsize::new(1))

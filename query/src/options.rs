@@ -50,6 +50,18 @@ impl Cancel {
     pub fn is_cancelled(&self) -> bool {
         self.0.load(Relaxed)
     }
+
+    /// Fails as a cancelled query does, if the flag is raised.
+    #[inline]
+    pub fn check(&self) -> crate::Result<()> {
+        match self.is_cancelled() {
+            true => Err(crate::Error::new(
+                crate::ErrorKind::Cancelled,
+                "the query was cancelled",
+            )),
+            false => Ok(()),
+        }
+    }
 }
 
 impl From<Arc<AtomicBool>> for Cancel {

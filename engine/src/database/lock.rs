@@ -28,6 +28,7 @@ impl WriteLock {
         directory: &dyn Directory,
         timeout: Duration,
         mut notice: Option<&WaitNotice>,
+        gives_up: &dyn Fn() -> bool,
     ) -> Result<Self> {
         let start = Instant::now();
         let mut wait_for = |name| {
@@ -43,7 +44,7 @@ impl WriteLock {
             };
             while !file.try_lock(true).at(&path)? {
                 let waited = start.elapsed();
-                if waited >= timeout {
+                if waited >= timeout || gives_up() {
                     return Err(Error::Busy {
                         holder: holder(directory),
                         waited,

@@ -149,7 +149,12 @@ impl Database {
 
     /// Starts the one write transaction, waiting for any other.
     pub fn begin(&self) -> Result<Transaction> {
-        Writer::begin(self).map(Transaction::new)
+        self.begin_unless(&|| false)
+    }
+
+    /// The same, but the wait ends early, with [`Error::Busy`], once `gives_up` says so.
+    pub fn begin_unless(&self, gives_up: &dyn Fn() -> bool) -> Result<Transaction> {
+        Writer::begin(self, gives_up).map(Transaction::new)
     }
 
     /// Whether a writer, in any process, is waiting for its turn. A long transaction can ask, and
@@ -160,7 +165,7 @@ impl Database {
 
     /// Rewrites the database as one segment. Deleted data is then gone from the directory.
     pub fn compact(&self) -> Result<()> {
-        let mut writer = Writer::begin(self)?;
+        let mut writer = Writer::begin(self, &|| false)?;
         writer.compact(0)?;
         // Unlike a checkpoint, this promises that the old files are gone.
         writer.remove_stale_files()?;
@@ -239,7 +244,7 @@ fn initialise(directory: &dyn Directory, prepare: impl FnOnce() -> Result<Manife
     };
     // Before the lock, so as to leave no lock files among someone's own, and again under it.
     check_vacant()?;
-    let _lock = WriteLock::acquire(directory, WRITE_TIMEOUT, None)?;
+    let _lock = WriteLock::acquire(directory, WRITE_TIMEOUT, None, &|| false)?;
     check_vacant()?;
     prepare()
         .and_then(|manifest| writer::stage(directory, &manifest))

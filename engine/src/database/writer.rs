@@ -32,12 +32,13 @@ pub(crate) struct Writer {
 }
 
 impl Writer {
-    pub fn begin(database: &Database) -> Result<Self> {
+    pub fn begin(database: &Database, gives_up: &dyn Fn() -> bool) -> Result<Self> {
         let directory = database.directory();
         let write_lock = WriteLock::acquire(
             directory,
             database.write_timeout,
             database.wait_notice.as_deref(),
+            gives_up,
         )?;
         let spare = lock(&database.shared.spare).take();
         let mut view = match spare {

@@ -55,7 +55,7 @@ impl Database {
     /// be read, that breaks the schema or a constraint, or that would write provenance, gives
     /// [`Error::BadRow`] and nothing stays.
     pub fn import_csv(&self, files: &[impl AsRef<Path>], options: &CsvOptions) -> Result<Imported> {
-        let mut writer = Writer::begin(self)?;
+        let mut writer = Writer::begin(self, &|| false)?;
         writer.make_room_for_segment()?;
         let [nodes, edges] = writer.view.graph.next_ids();
         let files: Vec<_> = files.iter().map(AsRef::as_ref).collect();

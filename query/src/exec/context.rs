@@ -14,7 +14,7 @@ use smol_str::SmolStr;
 use super::adjacency::Reduced;
 use super::memory::Budget;
 use super::scan::Passing;
-use crate::error::{Error, ErrorKind, Result};
+use crate::error::Result;
 use crate::ir::Step;
 use crate::options::{Cancel, Options};
 use crate::value::{Datum, Key};
@@ -106,11 +106,7 @@ impl Run {
     /// Fails if the query has been cancelled. Every loop that can run long calls this.
     #[inline]
     pub fn check(&self) -> Result<()> {
-        if self.cancel.is_cancelled() {
-            Err(Error::new(ErrorKind::Cancelled, "the query was cancelled"))
-        } else {
-            Ok(())
-        }
+        self.cancel.check()
     }
 
     /// The same check, in the form that algorithms take.
