@@ -1,8 +1,10 @@
 //! A model merged with its adapter and rounded for this CPU, cached as a file that later runs map.
 
+use std::fs::File;
 use std::ops::Range;
 use std::path::Path;
 use std::sync::Arc;
+use std::time::{Duration, SystemTime};
 
 use memmap2::{Mmap, MmapMut};
 use rayon::prelude::*;
@@ -15,6 +17,8 @@ use crate::{Error, Result};
 
 /// Changes when the same source would give a different file.
 const LAYOUT: u32 = 1;
+/// The file is given this time, so that any later write shows without hashing it on every run.
+const SEALED: Duration = Duration::from_secs(1_700_000_000);
 
 pub struct Prepared {
     pub description: Description,
@@ -40,7 +44,7 @@ impl Table {
 }
 
 impl Prepared {
-    /// Maps the cached preparation of `source`, or makes it. A cache that is stale, cut short or
+    /// Maps the cached preparation of `source`, or makes it. A cache that is stale, changed or
     /// cannot be written costs only time.
     pub fn load(source: &Source, int8: bool, cache: &Path) -> Result<Self> {
         let precision = if int8 { "int8" } else { "f32" };
@@ -52,13 +56,26 @@ impl Prepared {
             super::dense::weight_limit(),
             source.stamp()?
         );
-        let cached = || Self::parse(model::map(&path).ok()?).filter(|found| found.stamp == stamp);
+        let sealed = SystemTime::UNIX_EPOCH + SEALED;
+        let cached = || {
+            let modified = path.metadata().ok()?.modified().ok()?;
+            Self::parse(model::map(&path).ok()?)
+                .filter(|found| found.stamp == stamp && modified == sealed)
+        };
         if let Some(prepared) = cached() {
             return Ok(prepared);
         }
         let bytes = serialise(&source.load()?, int8, &stamp)?;
         let saved = model::write_whole(&path, &bytes)
             .ok()
+            .and_then(|()| {
+                File::options()
+                    .write(true)
+                    .open(&path)
+                    .ok()?
+                    .set_modified(sealed)
+                    .ok()
+            })
             .and_then(|()| cached());
         saved.map_or_else(|| Self::hold(&bytes), Ok)
     }
@@ -138,4 +155,28 @@ fn serialise(model: &Model, int8: bool, stamp: &str) -> Result<Vec<u8>> {
         )
     });
     model::tensor_file(views, &(&model.description, stamp))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::testing::TinyModel;
+
+    #[test]
+    fn a_cached_file_that_was_written_to_is_made_again() {
+        let (tiny, cache) = (TinyModel::new(), tempfile::tempdir().unwrap());
+        let source = tiny.options().source(&|_| {}).unwrap();
+        let load = || {
+            Prepared::load(&source, true, cache.path())
+                .unwrap()
+                .bytes
+                .to_vec()
+        };
+        let whole = load();
+        let mut files = std::fs::read_dir(cache.path().join("prepared")).unwrap();
+        let mut damaged = whole.clone();
+        damaged[whole.len() - 1] ^= 1;
+        std::fs::write(files.next().unwrap().unwrap().path(), damaged).unwrap();
+        assert!(load() == whole);
+    }
 }

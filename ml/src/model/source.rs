@@ -196,6 +196,14 @@ pub fn fetch(
             files.push((file, fs::read(&path).map_err(Error::io(&path))?));
         }
     }
+    let is_earlier_copy = Checksums::read(to)?.of(WEIGHTS_FILE).is_some();
+    let mut names = files.iter().map(|&(file, _)| file).chain([CHECKSUMS_FILE]);
+    if let Some(taken) = names.find(|file| !is_earlier_copy && to.join(file).exists()) {
+        return Err(Error::model(
+            to.join(taken),
+            "it would be overwritten; name a new folder",
+        ));
+    }
     // First, so that a copy which stops halfway is refused.
     Checksums::new(files.iter().map(|(file, bytes)| (file, sha256(bytes)))).write(to)?;
     for (file, bytes) in files {
@@ -208,6 +216,25 @@ pub fn fetch(
 mod tests {
     use super::*;
     use crate::testing::TinyModel;
+
+    #[test]
+    fn a_fetch_overwrites_only_an_earlier_one() {
+        let (tiny, folder) = (TinyModel::new(), tempfile::tempdir().unwrap());
+        let (copy, foreign) = (
+            folder.path().join("copy"),
+            folder.path().join("config.json"),
+        );
+        fs::write(&foreign, "mine").unwrap();
+        let fetch_to = |to: &Path| fetch(&tiny.options(), Some(to), &|_| {});
+        assert!(
+            fetch_to(folder.path())
+                .unwrap_err()
+                .to_string()
+                .contains("overwritten")
+        );
+        assert_eq!(fs::read(foreign).unwrap(), b"mine");
+        assert!(fetch_to(&copy).is_ok() && fetch_to(&copy).is_ok());
+    }
 
     #[test]
     fn a_fetched_folder_with_a_file_changed_cut_or_missing_is_refused() {
