@@ -39,6 +39,11 @@ impl EvalArgs {
             SplitArg::Dev => Split::Dev,
             SplitArg::Test => Split::Test,
         };
+        let extension = self.picture.as_deref().and_then(|path| path.extension());
+        anyhow::ensure!(
+            extension.is_none_or(|extension| extension.eq_ignore_ascii_case("svg")),
+            "--picture writes SVG; end its name in .svg"
+        );
         let corpora = self.corpora.iter().map(|path| Corpus::read(path, split));
         let corpora = corpora.collect::<Result<Vec<_>, _>>()?;
         let tagger = self.model.load_tagger()?;

@@ -42,7 +42,8 @@ impl TrainArgs {
         let mut recipe = match self.recipe.as_str() {
             "default" => Recipe::built_in(),
             "paper" => Recipe::paper(),
-            file => Recipe::read(Path::new(file))?,
+            file => Recipe::read(Path::new(file))
+                .context("--recipe takes `default`, `paper` or a JSON file")?,
         };
         for (name, value) in &self.set {
             recipe.set(name, value)?;
@@ -68,6 +69,13 @@ impl TrainArgs {
                     bar.set_position((done * BAR_STEPS) as u64);
                 }
                 TrainEvent::Epoch(epoch) => bar.suspend(|| terminal::note(describe(epoch))),
+                TrainEvent::Unlearned(labels) => terminal::note(format!(
+                    "note: the recipe leaves out {}; --set 'labels=[]' learns every label",
+                    labels.join(", ")
+                )),
+                TrainEvent::Resumed(epochs) => {
+                    terminal::note(format!("Resuming after epoch {epochs}."))
+                }
                 _ => {}
             }
             ControlFlow::Continue(())
@@ -81,7 +89,7 @@ impl TrainArgs {
         let (number, folder) = (kept.number, self.out.display());
         ensure!(
             kept.dev.is_empty() || kept.dev_f1 > 0.0,
-            "the model in {folder} found no name of the dev sentences; it needs more sentences or epochs"
+            "the model in {folder} found no name of the dev sentences; train with more sentences or epochs, into a new --out"
         );
         let score = match kept.dev.is_empty() {
             true => "unscored, for lack of dev sentences".to_owned(),

@@ -78,6 +78,10 @@ pub struct Epoch {
 pub enum TrainEvent<'a> {
     /// The encoder is being downloaded.
     Download(&'a Download),
+    /// The corpora mark these labels, which the recipe leaves out and does not use in `rename`.
+    Unlearned(&'a [String]),
+    /// The run goes on from an earlier one's checkpoint, after this many epochs.
+    Resumed(usize),
     /// A step has ended.
     Step {
         /// The share of the whole run that is done, from 0 to 1.
@@ -106,7 +110,7 @@ pub fn train(
         .into_iter()
         .flatten()
         .unzip();
-    let labels = labels_to_learn(recipe, &corpora)?;
+    let labels = labels_to_learn(recipe, &corpora, progress)?;
     let tag_names = TagSet::names_for(&labels);
     let tags = TagSet::parse(&tag_names);
 
@@ -164,6 +168,9 @@ pub fn train(
     epochs
         .iter()
         .for_each(|epoch| _ = progress(TrainEvent::Epoch(epoch)));
+    if !epochs.is_empty() {
+        _ = progress(TrainEvent::Resumed(epochs.len()));
+    }
 
     let judge = Judge {
         recipe,
@@ -212,13 +219,17 @@ pub fn train(
     Ok(epochs)
 }
 
-fn labels_to_learn(recipe: &Recipe, corpora: &[Corpus]) -> Result<Vec<String>> {
+fn labels_to_learn(
+    recipe: &Recipe,
+    corpora: &[Corpus],
+    progress: &dyn Fn(TrainEvent) -> ControlFlow<()>,
+) -> Result<Vec<String>> {
     let used: BTreeSet<_> = corpora
         .iter()
         .flat_map(|corpus| labels_in(&corpus.examples))
         .collect();
     let labels: Vec<_> = match recipe.labels.is_empty() {
-        true => used.into_iter().collect(),
+        true => used.iter().cloned().collect(),
         false => recipe
             .labels
             .iter()
@@ -226,9 +237,15 @@ fn labels_to_learn(recipe: &Recipe, corpora: &[Corpus]) -> Result<Vec<String>> {
             .cloned()
             .collect(),
     };
+    let is_unlearned =
+        |label: &String| !labels.contains(label) && !recipe.rename.contains_key(label);
+    let unlearned: Vec<_> = used.into_iter().filter(is_unlearned).collect();
+    if !unlearned.is_empty() {
+        _ = progress(TrainEvent::Unlearned(&unlearned));
+    }
     if labels.is_empty() {
         return Err(Error::Recipe(
-            "the training sentences mark no names to learn".into(),
+            "the training sentences mark no names under the recipe's labels".into(),
         ));
     }
     Ok(labels)
