@@ -47,7 +47,7 @@ impl Report {
     /// The sentences that the tagger should see: not code, hex dumps or lists of indicators.
     pub fn sentences_to_tag(&self) -> impl Iterator<Item = &str> {
         self.prose()
-            .map(|sentence| &self.document.text[sentence.range.clone()])
+            .map(|sentence| sentence.to_tag(&self.document.text))
     }
 
     /// What the evidence will lack.

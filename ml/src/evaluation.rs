@@ -119,7 +119,7 @@ pub fn evaluate_links(tagger: &Tagger, corpus: &Corpus) -> Result<Vec<(String, S
         for (kind, score) in &mut scores {
             let marked = || marked.iter().filter(|link| link.kind == *kind);
             score.expected += marked().filter(|link| !link.doubtful).count();
-            let found = answer.links.iter().flatten();
+            let found = answer.links.iter();
             for link in found.filter(|link| *link.kind == **kind && link.probability > 0.5) {
                 let same = marked().find(|marked| (marked.from, marked.to) == (link.from, link.to));
                 score.right += usize::from(same.is_some_and(|same| !same.doubtful));

@@ -113,13 +113,18 @@ pub struct Span {
 pub struct Answer {
     /// Its names, in text order.
     pub spans: Vec<Span>,
-    /// Its links; none if the model has no view, because it was not trained on links.
-    pub links: Option<Vec<Link>>,
+    /// Its links.
+    pub links: Vec<Link>,
+    /// The kinds of link that the model has learned. Of any other it has no view.
+    pub link_kinds: Arc<[Arc<str>]>,
 }
 
 impl From<Vec<Span>> for Answer {
     fn from(spans: Vec<Span>) -> Self {
-        Self { spans, links: None }
+        Self {
+            spans,
+            ..Self::default()
+        }
     }
 }
 
@@ -223,7 +228,7 @@ pub struct Tagger {
     tokenizer: Arc<Tokenizer>,
     backend: Backend,
     tags: TagSet,
-    link_kinds: Vec<Arc<str>>,
+    link_kinds: Arc<[Arc<str>]>,
     window: usize,
 }
 
@@ -329,7 +334,8 @@ impl Tagger {
     pub fn read(&self, sentences: &[&str]) -> Result<Vec<Answer>> {
         self.answer(sentences, |sentence, logits| Answer {
             spans: self.spans(sentence, logits),
-            links: (!self.link_kinds.is_empty()).then(|| self.links(sentence, logits)),
+            links: self.links(sentence, logits),
+            link_kinds: Arc::clone(&self.link_kinds),
         })
     }
 

@@ -11,7 +11,7 @@ use crate::text::pattern;
 use crate::text::tokens::Token;
 
 /// The confidence of a name that only its form or its surroundings vouch for.
-const BY_FORM: f32 = 0.95;
+const BY_FORM: f32 = 0.99;
 const BY_WORDING: f32 = 0.75;
 /// The weight, beside the tagger's confidence, of a noun that says what a name is, and of a role
 /// that suggests it.

@@ -128,7 +128,7 @@ fn language(text: &str, tagged: &Found) -> Option<Found> {
     })
 }
 
-/// Refuses "US-CERT", "US$", "en-US", "CONTACT US" and "Jordan Smith".
+/// Refuses "US-CERT", "US$", "en-US", "CONTACT US", "Jordan Smith" and "New England".
 fn means_the_place(text: &str, place: &Found) -> bool {
     let (before, written, after) = (
         &text[..place.range.start],
@@ -148,6 +148,7 @@ fn means_the_place(text: &str, place: &Found) -> bool {
                     .any(|word| before.ends_with(word))
         }
         "Jordan" | "Chad" | "Georgia" | "Holland" => !next_is_capitalised,
+        "Mexico" | "England" | "Britain" | "Guinea" if before.ends_with("New ") => false,
         _ => true,
     }
 }

@@ -8,7 +8,7 @@ use crate::text::lexicon::{self, Class};
 use crate::text::sentences::Sentence;
 use crate::text::tokens::Token;
 
-const BY_WORDING: f32 = 0.75;
+const BY_WORDING: f32 = 0.9;
 /// What is done to an organisation, and seldom to a product or a machine.
 const HARMS: &str = "breached hacked attacked extorted robbed";
 

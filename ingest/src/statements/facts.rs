@@ -3,7 +3,8 @@
 use rustc_hash::FxHashMap;
 
 use super::confidence::{self, Grounds};
-use super::reading::Referent;
+use super::model;
+use super::reading::{Reading, Referent};
 use crate::entities::{Found, Label};
 
 /// What one entity does to another. With the two labels, it fixes the ontology's relation.
@@ -67,19 +68,16 @@ pub struct Facts<'a> {
     pub mentions: &'a [Found],
     /// For each mention, the first of the same entity.
     pub entities: &'a [usize],
-    /// For each sentence, whether the model has a view of it.
-    viewed: Vec<bool>,
     found: Vec<Fact>,
     /// Where in `found` each sentence's statement of a fact is.
     positions: FxHashMap<(usize, usize, &'static str, usize), usize>,
 }
 
 impl<'a> Facts<'a> {
-    pub fn new(mentions: &'a [Found], entities: &'a [usize], viewed: Vec<bool>) -> Self {
+    pub fn new(mentions: &'a [Found], entities: &'a [usize]) -> Self {
         Self {
             mentions,
             entities,
-            viewed,
             found: Vec::new(),
             positions: FxHashMap::default(),
         }
@@ -88,7 +86,7 @@ impl<'a> Facts<'a> {
     /// Records a fact if the ontology allows it. `strength` is how surely the witness says it.
     pub fn add(
         &mut self,
-        sentence: usize,
+        reading: &Reading<'_>,
         (subject, link, object): (Referent, Link, Referent),
         witness: Witness,
         strength: f32,
@@ -109,21 +107,18 @@ impl<'a> Facts<'a> {
         if link == Link::Alias {
             ends.sort_unstable();
         }
+        let sentence = reading.number;
         let key = (sentence, ends[0], relation, ends[1]);
         let position = *self.positions.entry(key).or_insert(self.found.len());
         if position == self.found.len() {
-            // The model links only words of the sentence, and knows no techniques or indicators.
-            let is_judged = self.viewed[sentence]
-                && object.certainty == 1.0
-                && to.label != Label::Technique
-                && link != Link::Indicates;
             self.found.push(Fact {
                 subject: subject.mention,
                 relation,
                 object: object.mention,
                 sentence,
                 grounds: Grounds {
-                    model: is_judged.then_some(0.0),
+                    is_judged: model::is_judge(reading, link, object),
+                    is_hedged: reading.is_hedged(),
                     ..Grounds::default()
                 },
             });
@@ -132,7 +127,7 @@ impl<'a> Facts<'a> {
         grounds.is_named |= subject.certainty == 1.0 && witness != Witness::Context;
         let support = match witness {
             Witness::Wording => &mut grounds.wording,
-            Witness::Model => grounds.model.get_or_insert(0.0),
+            Witness::Model => &mut grounds.model,
             Witness::Context => &mut grounds.context,
         };
         *support = support.max(strength * subject.certainty * object.certainty);

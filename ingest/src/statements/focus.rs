@@ -25,6 +25,11 @@ pub struct Focus<'a> {
     latest: [Option<(Referent, usize)>; FOLLOWED],
     /// What the last sentence was about.
     subject: Option<Referent>,
+    /// The first sentence of the paragraph, or its heading.
+    paragraph: usize,
+    is_under_heading: bool,
+    /// Whether the paragraph has turned to attackers whom it does not name.
+    has_strangers: bool,
 }
 
 impl<'a> Focus<'a> {
@@ -33,14 +38,34 @@ impl<'a> Focus<'a> {
             topic,
             latest: [None; FOLLOWED],
             subject: None,
+            paragraph: 0,
+            is_under_heading: false,
+            has_strangers: false,
         }
     }
 
+    /// The threat of this label whose act a sentence would tell with no word for it at all. In a
+    /// round-up, a new paragraph is a new story.
+    pub fn implied(&self, label: Label, reading: &Reading<'_>) -> Option<Referent> {
+        let is_near = self.topic.main(label).is_some()
+            || self.latest[label as usize].is_some_and(|(_, last)| last >= self.paragraph);
+        self.current(label, reading.number).filter(|_| is_near)
+    }
+
     /// The entity of this label that a sentence would mean without naming it.
-    pub fn current(&self, label: Label, sentence: usize) -> Option<Referent> {
+    fn current(&self, label: Label, sentence: usize) -> Option<Referent> {
+        if self.has_strangers {
+            return None;
+        }
         let main = self.topic.main(label);
         let memory = if main.is_some() { BRIEFLY } else { AT_LENGTH };
-        let recent = self.latest[label as usize].filter(|&(_, last)| sentence - last <= memory);
+        // A digression from the report's actor ends with its paragraph.
+        let digresses = |other: Referent| {
+            label == Label::ThreatActor && main.is_some_and(|main| !self.topic.is_same(main, other))
+        };
+        let recent = self.latest[label as usize].filter(|&(referent, last)| {
+            sentence - last <= memory && (last >= self.paragraph || !digresses(referent))
+        });
         let recent = recent.map(|(referent, _)| Referent {
             certainty: referent.certainty.min(JUST_NAMED),
             ..referent
@@ -54,7 +79,17 @@ impl<'a> Focus<'a> {
     }
 
     /// Gives referents to the words of a sentence that refer back.
-    pub fn resolve(&self, reading: &mut Reading<'_>) {
+    pub fn resolve(&mut self, reading: &mut Reading<'_>) {
+        if reading.opens_paragraph && !self.is_under_heading {
+            self.paragraph = reading.number;
+        }
+        self.is_under_heading =
+            reading.sentence.is_line && !reading.is(reading.tokens.len().wrapping_sub(1), ".");
+        let turns_back = reading.opens_paragraph
+            || reading
+                .named()
+                .any(|(_, named)| named.label == Label::ThreatActor);
+        self.has_strangers = self.has_strangers && !turns_back || reading.brings_in_strangers();
         let mut within: [Option<Referent>; FOLLOWED] = [None; FOLLOWED];
         let mut own_subject = None;
         let mut is_first_clause = true;

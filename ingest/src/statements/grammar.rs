@@ -81,7 +81,7 @@ pub fn is_subject(reading: &Reading<'_>, index: usize) -> bool {
 /// It is `None` where the sentence denies the act, or gives it to the defenders.
 pub fn agents(reading: &Reading<'_>, verb: usize) -> Option<Vec<(usize, Referent)>> {
     let mut agents: Vec<(usize, Referent)> = Vec::new();
-    let mut distance = 0;
+    let (mut distance, mut is_past_but) = (0, false);
     for (index, token) in reading.before(verb) {
         if let Some(referent) = reading.referents[index].filter(|referent| referent.acts()) {
             let is_listed_with = |&(other, _): &(usize, Referent)| {
@@ -97,7 +97,8 @@ pub fn agents(reading: &Reading<'_>, verb: usize) -> Option<Vec<(usize, Referent
             let has_actor = agents
                 .iter()
                 .any(|(_, other)| other.label == Label::ThreatActor);
-            if agents.is_empty() && ends_earlier_clause(reading, index) {
+            let is_object = || is_past_but && reading.has(index.wrapping_sub(1), Class::USE);
+            if agents.is_empty() && (ends_earlier_clause(reading, index) || is_object()) {
                 continue;
             }
             if reading.is_compared(index) {
@@ -112,7 +113,9 @@ pub fn agents(reading: &Reading<'_>, verb: usize) -> Option<Vec<(usize, Referent
             }
             continue;
         }
-        if token.has(Class::NEGATION) && is_barrier(reading, index) {
+        // In "X did not use Y but used Z", the denial is of the other verb.
+        let is_elsewhere = is_past_but && agents.is_empty();
+        if token.has(Class::NEGATION) && is_barrier(reading, index) && !is_elsewhere {
             // "No evidence that X used Y" denies from before the subject.
             let is_near = agents.last().is_none_or(|&(first, _)| {
                 first - index <= 7
@@ -127,6 +130,7 @@ pub fn agents(reading: &Reading<'_>, verb: usize) -> Option<Vec<(usize, Referent
                 .after(index)
                 .find(|(_, next)| !next.is_auxiliary() && !next.is("it they"))
                 .is_some_and(|(next, _)| next == verb);
+        is_past_but |= shares_subject && token.is("but");
         let is_other_subject = token.has(Class::REPORTER)
             && !token.is("our your")
             && token.text != "Defender"
@@ -149,16 +153,18 @@ pub fn agents(reading: &Reading<'_>, verb: usize) -> Option<Vec<(usize, Referent
     Some(agents)
 }
 
-/// Whether the name at `index` is the Y of "X hit Y and then ran" or "X, a part of Y, ran".
+/// Whether the name at `index` is the Y of "X hit Y and then ran", "X, a part of Y, ran" or
+/// "X took the servers of Y to run".
 fn ends_earlier_clause(reading: &Reading<'_>, index: usize) -> bool {
     const DEEDS: Class = Class::USE.or(Class::TARGET).or(Class::EXPLOIT);
     let mut after = reading
         .after(index)
         .filter(|(_, token)| !token.is_auxiliary());
-    let goes_on = after.next().is_some_and(|(_, link)| link.is("and ,"))
-        && after
-            .next()
-            .is_some_and(|(_, verb)| verb.has(DEEDS) && !verb.text.ends_with("ing"));
+    let goes_on = after.next().is_some_and(|(_, link)| {
+        link.is("and ,") || link.is("to") && reading.is(index.wrapping_sub(1), "of from")
+    }) && after
+        .next()
+        .is_some_and(|(_, verb)| verb.has(DEEDS) && !verb.text.ends_with("ing"));
     let mut before = reading.before(index).take(12);
     let is_governed = before
         .clone()

@@ -84,7 +84,7 @@ impl<'a> Indicators<'a> {
         let is_cleared = (0..reading.tokens.len()).any(|index| {
             reading.is(
                 index,
-                "legitimate benign clean sinkhole sinkholed whitelisted victim victims",
+                "legitimate benign clean sinkhole sinkholed whitelisted victim victims connectivity",
             ) || reading.has(index, Class::NEGATION) && is_barrier(reading, index)
         });
         // A citation has the year of what it cites.
@@ -95,6 +95,8 @@ impl<'a> Indicators<'a> {
                 .iter()
                 .any(|token| matches!(token.text.parse(), Ok(1990..=2100_u16)));
         let has_cue = reading.has_any(Class::INDICATOR);
+        let is_used = (reading.has_any(Class::USE) || reading.says("registered"))
+            && !reading.says("spoof spoofed spoofing impersonate impersonated impersonating mimic mimics mimicking");
         for (index, observable) in observables {
             let found = &reading.mentions[observable.mention];
             if is_cleared || is_cited || !self.could_indicate(found) {
@@ -120,7 +122,11 @@ impl<'a> Indicators<'a> {
                 {
                     Some((threat, IN_ROW))
                 }
-                Some((_, threat)) if has_cue || found.label == Label::Hash && is_sentence => {
+                Some((_, threat))
+                    if has_cue
+                        || is_used && is_defanged(self.text, found)
+                        || found.label == Label::Hash && is_sentence =>
+                {
                     Some((threat, IN_SENTENCE))
                 }
                 _ if !is_sentence => listed.map(|threat| (threat, IN_LIST)),
@@ -132,7 +138,7 @@ impl<'a> Indicators<'a> {
             };
             if let Some((threat, strength)) = verdict {
                 facts.add(
-                    reading.number,
+                    reading,
                     (observable, Link::Indicates, threat),
                     Witness::Context,
                     strength,

@@ -42,15 +42,13 @@ pub fn find(
         .enumerate()
         .map(|(index, found)| *firsts.entry((found.label, &found.name)).or_insert(index))
         .collect();
-    let links = |number: usize| answers[number]?.links.as_deref();
     let mut readings: Vec<_> = sentences
         .iter()
         .enumerate()
-        .map(|(number, sentence)| Reading::new(text, number, sentence, mentions, links(number)))
+        .map(|(number, sentence)| Reading::new(text, number, sentence, mentions, answers[number]))
         .collect();
-    readings.iter_mut().for_each(model::dismiss_from_denial);
-    let viewed = readings.iter().map(|reading| reading.links.is_some());
-    let mut facts = Facts::new(mentions, &entities, viewed.collect());
+    readings.iter_mut().for_each(model::dismiss);
+    let mut facts = Facts::new(mentions, &entities);
     for reading in &mut readings {
         wording::aliases(reading, &mut facts);
         model::aliases(reading, &mut facts);

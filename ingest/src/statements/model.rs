@@ -14,6 +14,8 @@ const QUALIFIED: f32 = 0.6;
 /// What is left of a link where no word says that anything is done: the names may only stand together.
 const IDLE: f32 = 0.8;
 const LIKELY: f32 = 0.7;
+/// The model loses track of a list with more names than this.
+const LONGEST_LIST: usize = 7;
 const TYING_WORDS: Class = Class::USE
     .or(Class::TARGET)
     .or(Class::VICTIM)
@@ -29,12 +31,38 @@ struct Tie {
     probability: f32,
 }
 
-/// Takes the model's view away from a sentence that denies something, since it cannot tell what.
-pub fn dismiss_from_denial(reading: &mut Reading<'_>) {
+/// Takes the model's view away where it cannot tell what is denied, or what is paired with what.
+pub fn dismiss(reading: &mut Reading<'_>) {
     let denies = |index| reading.has(index, Class::NEGATION) && is_barrier(reading, index);
-    if (0..reading.tokens.len()).any(denies) {
-        reading.links = None;
+    if (0..reading.tokens.len()).any(denies) || reading.says("respectively") {
+        reading.answer = None;
     }
+}
+
+/// Whether it counts against a fact that the model does not see it.
+pub fn is_judge(reading: &Reading<'_>, link: Link, object: Referent) -> bool {
+    let mut kinds = reading
+        .answer
+        .iter()
+        .flat_map(|answer| answer.link_kinds.iter());
+    let alike = reading
+        .named()
+        .filter(|(_, named)| named.label == object.label);
+    // It links only words of the sentence, and knows no techniques.
+    kinds.any(|kind| link_of(kind) == Some(link))
+        && object.certainty == 1.0
+        && object.label != Label::Technique
+        && alike.count() <= LONGEST_LIST
+}
+
+fn link_of(kind: &str) -> Option<Link> {
+    Some(match kind {
+        "uses" => Link::Uses,
+        "targets" => Link::Targets,
+        "alias" => Link::Alias,
+        "origin" => Link::Origin,
+        _ => return None,
+    })
 }
 
 /// How far the model's links in this sentence are to be trusted.
@@ -62,19 +90,14 @@ fn ties<'a>(reading: &'a Reading<'_>) -> impl Iterator<Item = Tie> + 'a {
     // A line with no such word is a row of tags, whose names the model ties by habit.
     let is_sentence = || reading.has_any(TYING_WORDS | Class::FUNCTION);
     let links = reading
-        .links
+        .answer
+        .map(|answer| &answer.links[..])
         .filter(|links| !links.is_empty() && is_sentence());
     let trust = links.map_or(0.0, |_| trust(reading));
     let links = links.unwrap_or_default();
     links.iter().filter_map(move |link| {
         Some(Tie {
-            link: match &*link.kind {
-                "uses" => Link::Uses,
-                "targets" => Link::Targets,
-                "alias" => Link::Alias,
-                "origin" => Link::Origin,
-                _ => return None,
-            },
+            link: link_of(&link.kind)?,
             from: match link.from {
                 Some(from) => Some(mention_at(from)?),
                 None => None,
@@ -111,7 +134,7 @@ fn rename(
     for tie in Vec::from_iter(ties(reading).filter(|tie| tie.link == Link::Alias)) {
         if let Some((name, alias)) = name_of(reading, tie.from).zip(reading.own_referent(tie.to)) {
             facts.add(
-                reading.number,
+                reading,
                 (name, Link::Alias, alias),
                 Witness::Model,
                 tie.probability,
@@ -138,7 +161,7 @@ pub fn relations(reading: &Reading<'_>, focus: &Focus<'_>, facts: &mut Facts<'_>
         };
         for subject in subjects {
             let fact = (subject, tie.link, object);
-            facts.add(reading.number, fact, Witness::Model, tie.probability);
+            facts.add(reading, fact, Witness::Model, tie.probability);
         }
     }
 }
@@ -173,7 +196,7 @@ fn unnamed_subjects(
     let in_mind = || {
         let threats = labels
             .iter()
-            .filter_map(|&label| focus.current(label, reading.number));
+            .filter_map(|&label| focus.implied(label, reading));
         threats
             .filter(fits)
             .map(|threat| threat.weakened(UNDERSTOOD))

@@ -14,13 +14,18 @@ pub fn find(reading: &Reading<'_>, facts: &mut Facts<'_>) {
         .named()
         .filter(|&(index, place)| place.label == Label::Location && !reading.is_scenery(index))
     {
-        let actor = match described_actor(reading, index) {
-            Some(noun) => named_at(reading, noun).or_else(|| apposed(reading, index)),
-            None => cue_before(reading, index).and_then(|cue| subject_of(reading, cue)),
-        };
-        if let Some(actor) = actor {
+        let noun = described_actor(reading, index);
+        let described =
+            noun.and_then(|noun| named_at(reading, noun).or_else(|| apposed(reading, index)));
+        // "X is attributed to Ruritania's Y" places both.
+        let cue =
+            cue_before(reading, index).filter(|_| noun.is_none() || reading.is(index + 1, "'s ’s"));
+        for actor in described
+            .into_iter()
+            .chain(cue.and_then(|cue| subject_of(reading, cue)))
+        {
             facts.add(
-                reading.number,
+                reading,
                 (actor, Link::Origin, place),
                 Witness::Wording,
                 STATED,
@@ -113,6 +118,7 @@ fn cue_before(reading: &Reading<'_>, index: usize) -> Option<usize> {
         "in" => word.is("based originated originating originates"),
         "from" | "of" => {
             word.has(Class::ORIGIN | Class::ACTOR)
+                || word.is("unit arm")
                 || word.is("operates operate operating operated")
                     && (preposition.text == "from" || reading.is(cue + 1, "out"))
         }

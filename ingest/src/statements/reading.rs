@@ -1,6 +1,6 @@
 //! A sentence as tokens, with the entity that each name, pronoun or "the group" stands for.
 
-use quipu_ml::Link;
+use quipu_ml::Answer;
 
 use crate::entities::{Found, Label};
 use crate::text::lexicon::{self, Class};
@@ -53,8 +53,9 @@ pub struct Reading<'a> {
     /// One for each token.
     pub referents: Vec<Option<Referent>>,
     pub mentions: &'a [Found],
-    /// The model's links, if it has a view.
-    pub links: Option<&'a [Link]>,
+    /// The model's answer, if it has a view of the sentence.
+    pub answer: Option<&'a Answer>,
+    pub opens_paragraph: bool,
 }
 
 impl<'a> Reading<'a> {
@@ -63,7 +64,7 @@ impl<'a> Reading<'a> {
         number: usize,
         sentence: &'a Sentence,
         mentions: &'a [Found],
-        links: Option<&'a [Link]>,
+        answer: Option<&'a Answer>,
     ) -> Self {
         let first = mentions.partition_point(|found| found.range.start < sentence.range.start);
         let within = (first..)
@@ -86,13 +87,15 @@ impl<'a> Reading<'a> {
                     .map(|mention| Referent::named(mentions, mention))
             })
             .collect();
+        let gap = text[..sentence.range.start].chars().rev();
         Self {
             number,
             sentence,
             tokens,
             referents,
             mentions,
-            links,
+            answer,
+            opens_paragraph: gap.take_while(|c| c.is_whitespace()).any(|c| c == '\n'),
         }
     }
 
@@ -156,13 +159,63 @@ impl<'a> Reading<'a> {
         self.tokens.iter().any(|token| token.is(words))
     }
 
-    /// Whether it can state a fact. A question cannot, nor the title in a citation, nor a claim taken back.
+    /// Whether the writer is unsure of what it says. "A suspected Chinese group" doubts only a description.
+    pub fn is_hedged(&self) -> bool {
+        (0..self.tokens.len()).any(|index| {
+            let describes =
+                self.is(index, "suspected alleged possible") && !self.is(index + 1, "to of that");
+            self.has(index, Class::HEDGE) && self.tokens[index].text != "May" && !describes
+                || self.is(index, "low") && self.is(index + 1, "confidence")
+        })
+    }
+
+    /// Whether it opens with attackers who are expressly not the ones last named: "Another group".
+    pub fn brings_in_strangers(&self) -> bool {
+        let is_stranger = |index: usize| {
+            self.is(
+                index,
+                "another other different separate unrelated unknown unidentified unnamed",
+            ) && (1..=3).any(|ahead| self.has(index + ahead, Class::ACTOR))
+                && !self.is(index.wrapping_sub(1), "the this previously like unlike")
+        };
+        (0..3).any(is_stranger)
+            && self
+                .named()
+                .all(|(_, named)| named.label != Label::ThreatActor)
+    }
+
+    /// Whether it can state a fact. A question cannot, nor the title in a citation, a forecast or a
+    /// claim taken back.
     pub fn is_assertion(&self) -> bool {
         self.sentence.is_prose
             && !self.is_citation()
             && !self.is_reference()
             && !self.is(self.tokens.len().wrapping_sub(1), "?")
-            && !self.says("wrong mistaken erroneous disproved retracted debunked")
+            && !self.says("wrong mistaken erroneous disproved retracted debunked refuted")
+            && !(0..self.tokens.len()).any(|index| self.refutes(index) || self.foresees(index))
+    }
+
+    /// "… was false", though not "was a false flag".
+    fn refutes(&self, index: usize) -> bool {
+        self.is(
+            index,
+            "false incorrect untrue unfounded baseless inaccurate",
+        ) && (self.has(index.wrapping_sub(1), Class::BE)
+            || self.is(index.wrapping_sub(1), "proved proven"))
+            && !self.is(index + 1, "flags positives")
+    }
+
+    /// "X could target", or "X will … in the future".
+    fn foresees(&self, index: usize) -> bool {
+        let verb = || {
+            self.after(index)
+                .find(|(_, word)| !word.is_auxiliary() || word.is("have"))
+        };
+        index < 5
+            && self.is(index, "could might may will would")
+            && self.tokens.iter().any(|token| token.text == "future")
+            || self.is(index, "could might")
+                && verb().is_some_and(|(_, verb)| verb.is("target attack hit strike"))
     }
 
     /// Whether the sentence ends in a link that is meant to be followed, as a citation does.

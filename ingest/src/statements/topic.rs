@@ -123,6 +123,11 @@ impl<'a> Topic<'a> {
         self.attested.contains(&self.head(threat.mention))
     }
 
+    /// Whether the two are one threat, under any of its names.
+    pub fn is_same(&self, one: Referent, other: Referent) -> bool {
+        self.head(one.mention) == self.head(other.mention)
+    }
+
     /// The entity of a mention, or the one that it is an alias of.
     fn head(&self, mention: usize) -> usize {
         let entity = self.entities[mention];
@@ -144,33 +149,35 @@ impl<'a> Topic<'a> {
     /// Adds the facts that no one sentence states.
     pub fn imply(&self, readings: &[Reading<'_>], facts: &mut Facts<'_>) {
         // A table's row may say "without" or "not" of the technique itself.
-        let is_denial = |reading: &Reading<'_>| {
+        let affirmed = |reading: &Reading<'_>| {
             let is_sentence = reading.is(reading.tokens.len().wrapping_sub(1), ".")
                 && reading.label(0) != Some(Label::Technique);
-            is_sentence
-                && reading
-                    .tokens
+            let denial = reading
+                .tokens
+                .iter()
+                .position(|token| token.is("not never n't n’t"));
+            match denial.filter(|_| is_sentence) {
+                Some(denial) => reading.tokens[..denial]
                     .iter()
-                    .any(|token| token.is("not never n't n’t"))
+                    .rposition(|token| token.is("but"))
+                    .unwrap_or(0),
+                None => reading.tokens.len(),
+            }
         };
-        for reading in readings.iter().filter(|reading| !is_denial(reading)) {
+        for reading in readings {
+            let end = affirmed(reading);
             let mut user = reading
                 .named()
                 .map(|(_, named)| named)
                 .find(|named| named.acts())
                 .or(self.subject());
-            for (_, named) in reading.named() {
+            for (_, named) in reading.named().take_while(|&(index, _)| index < end) {
                 if named.acts() {
                     user = Some(named);
                 } else if let Some(user) = user
                     && reading.mentions[named.mention].is_technique_id()
                 {
-                    facts.add(
-                        reading.number,
-                        (user, Link::Uses, named),
-                        Witness::Context,
-                        LISTED,
-                    );
+                    facts.add(reading, (user, Link::Uses, named), Witness::Context, LISTED);
                 }
             }
         }
@@ -178,7 +185,7 @@ impl<'a> Topic<'a> {
         if let Some(user) = self.main(Label::ThreatActor).or(self.main(Label::Campaign)) {
             for (sentence, software) in self.dwelt_on(user, readings, facts) {
                 facts.add(
-                    sentence,
+                    &readings[sentence],
                     (user, Link::Uses, software),
                     Witness::Context,
                     DWELT_ON,
@@ -276,10 +283,11 @@ fn acts_its_part(reading: &Reading<'_>, index: usize) -> bool {
         Some(Label::Malware) => Class::MALWARE | Class::TOOL | Class::ARSENAL | Class::USE,
         _ => return true,
     };
+    let is_defined = reading.has(index + 1, Class::BE) && reading.is(index + 2, "a an");
     let mut nearby = reading
         .before(index)
         .take(3)
-        .chain(reading.after(index).take(5));
+        .chain(reading.after(index).take(if is_defined { 9 } else { 5 }));
     let verb = reading
         .after(index)
         .find(|(_, token)| !token.is_auxiliary());

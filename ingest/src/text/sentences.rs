@@ -23,6 +23,15 @@ pub struct Sentence {
     pub is_line: bool,
     /// Whether it is made of words, and so worth the model's time.
     pub is_prose: bool,
+    /// A list's text with commas for its line breaks, which the tagger cannot see.
+    inline: Option<Box<str>>,
+}
+
+impl Sentence {
+    /// What the tagger is given. Each word has the offset that it has in the sentence.
+    pub fn to_tag<'a>(&'a self, text: &'a str) -> &'a str {
+        self.inline.as_deref().unwrap_or(&text[self.range.clone()])
+    }
 }
 
 /// Divides `text`, never within one of the `whole` ranges, which are in order of their starts.
@@ -71,6 +80,7 @@ pub fn split(text: &str, whole: &[Range<usize>]) -> Vec<Sentence> {
                     page,
                     is_line: starts_line && ends_line,
                     is_prose: is_prose(sentence),
+                    inline: None,
                 });
             }
             (start, starts_line) = (at, ends_line || byte == b'\n');
@@ -122,11 +132,30 @@ fn join_lists(text: &str, sentences: Vec<Sentence>) -> Vec<Sentence> {
         let items = if items > 1 { items } else { 0 };
         joined.push(Sentence {
             range: first.range.start..rest[items].range.end,
+            inline: (items > 0).then(|| inline(text, &rest[..=items])),
             ..first.clone()
         });
         rest = &following[items..];
     }
     joined
+}
+
+/// A lead and its items, with commas between the items and spaces for their bullets.
+fn inline(text: &str, lines: &[Sentence]) -> Box<str> {
+    let start = lines[0].range.start;
+    let mut list = text[lines[0].range.clone()].to_owned();
+    for item in &lines[1..] {
+        let words = text[item.range.clone()].trim_start_matches(|c: char| !c.is_alphanumeric());
+        if !list.ends_with([':', ',', ';']) {
+            list.push(',');
+        }
+        list.extend(std::iter::repeat_n(
+            ' ',
+            item.range.end - words.len() - start - list.len(),
+        ));
+        list.push_str(words);
+    }
+    list.into()
 }
 
 /// Whether a sentence starts at `at` with no space before it, as where a page's list lost its breaks.
@@ -259,6 +288,17 @@ mod tests {
                 "2. Second"
             ]
         );
+    }
+
+    #[test]
+    fn the_tagger_sees_a_list_with_commas_and_its_words_in_place() {
+        let text = "It used these tools:\n• Awl\n• Big Saw\n• Pliers";
+        let list = &split(text, &[])[0];
+        assert_eq!(
+            list.to_tag(text),
+            "It used these tools:     Awl,    Big Saw,    Pliers"
+        );
+        assert_eq!(list.to_tag(text).len(), text.len());
     }
 
     #[test]

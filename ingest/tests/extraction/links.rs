@@ -26,8 +26,15 @@ impl Tag for Linker<'_> {
                     probability,
                 })
             });
-            let links = Some(links.collect());
-            Answer { spans, links }
+            Answer {
+                spans,
+                links: links.collect(),
+                link_kinds: ["uses", "targets"]
+                    .into_iter()
+                    .chain(self.0.iter().map(|link| link.1))
+                    .map(Into::into)
+                    .collect(),
+            }
         };
         Ok(sentences
             .iter()
@@ -143,4 +150,14 @@ fn in_a_denial_the_wording_decides_alone() {
         facts(text, &[("Red Kite", "uses", "Dusk", 0.99)]),
         ["Red Kite hasAssociatedMalware Nettle"]
     );
+}
+
+#[test]
+fn the_models_silence_counts_only_where_it_could_have_seen() {
+    let surest = |text: &str| weighed(text, &[])[0].1;
+    let few = surest("Red Kite attacked Peru and Chile.");
+    let many = surest("Red Kite attacked Peru, Chile, Kenya, Laos, Oman, Fiji, Mali and Nepal.");
+    assert!(few < 0.85 && many > 0.9, "{few} {many}");
+    // This model has learned no aliases.
+    assert!(surest("Red Kite, also known as Blue Fox, is back.") > 0.9);
 }

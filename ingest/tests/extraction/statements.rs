@@ -322,3 +322,83 @@ fn victims_are_found_by_name_and_as_recipients() {
         &["Red Kite originatesFrom Cuba"],
     );
 }
+
+#[test]
+fn a_forecast_or_a_refuted_claim_states_nothing() {
+    for text in [
+        "Red Kite could target hospitals in Peru.",
+        "Red Kite will deploy Nettle in the future.",
+        "Rumours that Red Kite deployed Nettle proved false.",
+        "The story that Red Kite ran Nettle is incorrect.",
+    ] {
+        states(text, &[]);
+    }
+    states(
+        "Red Kite deployed Nettle, which was a false flag.",
+        &["Red Kite hasAssociatedMalware Nettle"],
+    );
+}
+
+#[test]
+fn a_hedged_statement_stays_under_the_line_to_filter_at() {
+    let confidence = |text| evidence(text).triples[0].confidence;
+    assert!(confidence("Red Kite reportedly deployed Nettle.") < 0.8);
+    assert!(confidence("We think with low confidence that Red Kite deployed Nettle.") < 0.8);
+    assert!(confidence("The suspected spy group Red Kite deployed Nettle in May.") > 0.9);
+}
+
+#[test]
+fn a_denial_leaves_the_other_half_of_its_sentence() {
+    states(
+        "Red Kite never ran Dusk but deployed Nettle.",
+        &["Red Kite hasAssociatedMalware Nettle"],
+    );
+    states(
+        "Red Kite relied on T1059 but not on T1486.",
+        &["Red Kite usesTechnique T1059"],
+    );
+}
+
+#[test]
+fn other_attackers_acts_do_not_go_to_the_last_one_named() {
+    states(
+        "Red Kite deployed Nettle. An unidentified crew struck in May. The attackers ran Pliers.",
+        &["Red Kite hasAssociatedMalware Nettle"],
+    );
+    states(
+        "Red Kite deployed Nettle.\nBlue Fox deployed Dusk.\nHospitals were attacked on a quiet Tuesday in the spring.",
+        &[
+            "Red Kite hasAssociatedMalware Nettle",
+            "Blue Fox hasAssociatedMalware Dusk",
+        ],
+    );
+    states(
+        "Red Kite took the servers of Blue Fox to deploy Nettle.",
+        &["Red Kite hasAssociatedMalware Nettle"],
+    );
+}
+
+#[test]
+fn a_digression_ends_with_its_paragraph() {
+    states(
+        "Red Kite is a patient and well-funded espionage group.\nRed Kite is back.\nRed Kite is busy.\n\
+         Last year, Blue Fox deployed Dusk.\nThe attackers also ran Pliers.",
+        &[
+            "Blue Fox hasAssociatedMalware Dusk",
+            "Red Kite usesTool Pliers",
+        ],
+    );
+}
+
+#[test]
+fn a_defanged_address_that_a_threat_uses_indicates_it() {
+    states(
+        "Nettle uploads files to drop-zone[.]top.",
+        &["drop-zone.top indicates Nettle"],
+    );
+    states("Red Kite sent mail that spoofed trusty-bank[.]com.", &[]);
+    states(
+        "Nettle tests connectivity by contacting daily-paper.fr.",
+        &[],
+    );
+}

@@ -132,7 +132,6 @@ fn links_are_learned_with_their_direction() {
     let answer = tagger.read(&["12 a Bc d 34"]).unwrap().remove(0);
     let likely = answer
         .links
-        .unwrap()
         .into_iter()
         .filter(|link| link.probability > 0.5);
     assert_eq!(

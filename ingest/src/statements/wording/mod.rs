@@ -64,7 +64,7 @@ fn rename(
         .filter(|alias| alias.label == name.label)
     {
         facts.add(
-            reading.number,
+            reading,
             (name, Link::Alias, alias),
             Witness::Wording,
             strength,
@@ -78,15 +78,7 @@ fn rename(
 
 /// Records what the sentence says is used, attacked, exploited or conducted.
 pub fn relations(reading: &Reading<'_>, focus: &Focus<'_>, facts: &mut Facts<'_>) {
-    let hedge = if reading
-        .tokens
-        .iter()
-        .any(|token| token.has(Class::HEDGE) && token.text != "May")
-    {
-        HEDGED
-    } else {
-        1.0
-    };
+    let hedge = if reading.is_hedged() { HEDGED } else { 1.0 };
     for (index, object) in reading.referents.iter().enumerate() {
         let Some(object) = *object else { continue };
         let rules = Rules {
@@ -115,7 +107,7 @@ pub fn relations(reading: &Reading<'_>, focus: &Focus<'_>, facts: &mut Facts<'_>
         };
         for (subject, strength) in subjects {
             facts.add(
-                reading.number,
+                reading,
                 (subject, link, object),
                 Witness::Wording,
                 strength * hedge,
@@ -269,7 +261,7 @@ impl Rules<'_> {
         }
         let current = labels
             .iter()
-            .find_map(|&label| self.focus.current(label, reading.number));
+            .find_map(|&label| self.focus.implied(label, reading));
         current
             .map(|threat| (threat, UNDERSTOOD))
             .into_iter()
