@@ -29,7 +29,9 @@ def starts(example: Example, *names: str) -> list[int]:
     """Where the example marks one of these names."""
     text, wanted = example["text"].encode(), {name.casefold() for name in names}
     entities = example["entities"]
-    return [e["start"] for e in entities if text[e["start"] : e["end"]].decode().casefold() in wanted]
+    return [
+        e["start"] for e in entities if text[e["start"] : e["end"]].decode().casefold() in wanted
+    ]
 
 
 def tie(example: Example, fact: Fact, subjects: list[int], doubtful: bool) -> None:

@@ -28,6 +28,7 @@ pub struct Focus<'a> {
     /// The first sentence of the paragraph, or its heading.
     paragraph: usize,
     is_under_heading: bool,
+    is_in_headline: bool,
     /// Whether the paragraph has turned to attackers whom it does not name.
     has_strangers: bool,
 }
@@ -40,6 +41,7 @@ impl<'a> Focus<'a> {
             subject: None,
             paragraph: 0,
             is_under_heading: false,
+            is_in_headline: false,
             has_strangers: false,
         }
     }
@@ -49,12 +51,17 @@ impl<'a> Focus<'a> {
     pub fn implied(&self, label: Label, reading: &Reading<'_>) -> Option<Referent> {
         let is_near = self.topic.main(label).is_some()
             || self.latest[label as usize].is_some_and(|(_, last)| last >= self.paragraph);
-        self.current(label, reading.number).filter(|_| is_near)
+        // What is said of "a group" is not said of a program.
+        let is_of_people = label == Label::Malware
+            && (0..reading.tokens.len())
+                .any(|at| reading.has(at, Class::ACTOR) && reading.referents[at].is_none());
+        self.current(label, reading.number)
+            .filter(|_| is_near && !is_of_people)
     }
 
     /// The entity of this label that a sentence would mean without naming it.
     fn current(&self, label: Label, sentence: usize) -> Option<Referent> {
-        if self.has_strangers {
+        if self.has_strangers || self.is_in_headline {
             return None;
         }
         let main = self.topic.main(label);
@@ -85,6 +92,7 @@ impl<'a> Focus<'a> {
         }
         self.is_under_heading =
             reading.sentence.is_line && !reading.is(reading.tokens.len().wrapping_sub(1), ".");
+        self.is_in_headline = reading.is_headline();
         let turns_back = reading.opens_paragraph
             || reading
                 .named()

@@ -98,7 +98,11 @@ pub fn agents(reading: &Reading<'_>, verb: usize) -> Option<Vec<(usize, Referent
                 .iter()
                 .any(|(_, other)| other.label == Label::ThreatActor);
             let is_object = || is_past_but && reading.has(index.wrapping_sub(1), Class::USE);
-            if agents.is_empty() && (ends_earlier_clause(reading, index) || is_object()) {
+            if agents.is_empty()
+                && (ends_earlier_clause(reading, index)
+                    || is_object()
+                    || is_associate(reading, index))
+            {
                 continue;
             }
             if reading.is_compared(index) {
@@ -178,6 +182,16 @@ fn ends_earlier_clause(reading: &Reading<'_>, index: usize) -> bool {
                 && !reading.tokens[at + 1].separates()
                 || at == 0 && reading.label(at) == reading.label(index) && reading.is(1, ",")
         })
+}
+
+/// Whether the name at `index` is the Y of "X is a group linked to Y, known for attacking".
+pub fn is_associate(reading: &Reading<'_>, index: usize) -> bool {
+    index > 2
+        && reading.label(0) == reading.label(index)
+        && reading.has(index - 2, Class::ATTRIBUTE)
+        && reading.is(index - 1, "to with")
+        && reading.is(index + 1, ",")
+        && !reading.is(index + 2, "which who a an")
 }
 
 /// Whether a reporter only puts a word in: "X, which we believe is …".

@@ -2,7 +2,7 @@
 
 use super::facts::{Facts, Link, Witness};
 use super::focus::Focus;
-use super::grammar::is_barrier;
+use super::grammar::{is_associate, is_barrier};
 use super::reading::{Reading, Referent};
 use crate::entities::Label;
 use crate::text::lexicon::Class;
@@ -132,7 +132,17 @@ fn rename(
         return;
     }
     for tie in Vec::from_iter(ties(reading).filter(|tie| tie.link == Link::Alias)) {
-        if let Some((name, alias)) = name_of(reading, tie.from).zip(reading.own_referent(tie.to)) {
+        // In "X and Y (aka Z)", the wording has given Z to Y.
+        let is_free = |&(name, alias): &(Referent, Referent)| {
+            let standing_for = reading.referents[tie.to].map(|head| facts.entities[head.mention]);
+            [name, alias]
+                .iter()
+                .any(|end| standing_for == Some(facts.entities[end.mention]))
+        };
+        if let Some((name, alias)) = name_of(reading, tie.from)
+            .zip(reading.own_referent(tie.to))
+            .filter(is_free)
+        {
             facts.add(
                 reading,
                 (name, Link::Alias, alias),
@@ -156,6 +166,7 @@ pub fn relations(reading: &Reading<'_>, focus: &Focus<'_>, facts: &mut Facts<'_>
             continue;
         };
         let subjects = match tie.from {
+            Some(from) if is_associate(reading, from) => Vec::new(),
             Some(from) => Vec::from_iter(reading.referents[from]),
             None => unnamed_subjects(reading, focus, facts, &tie, object),
         };

@@ -169,6 +169,17 @@ impl<'a> Reading<'a> {
         })
     }
 
+    /// Whether it is a line in title case: as often another article's, in a sidebar, as the report's.
+    pub fn is_headline(&self) -> bool {
+        let is_telling = |token: &&Token<'_>| {
+            token.mention.is_none() && token.text.len() > 3 && !token.has(Class::FUNCTION)
+        };
+        let mut words = self.tokens.iter().filter(is_telling);
+        self.sentence.is_line
+            && words.clone().count() >= 4
+            && words.all(|word| !word.text.starts_with(char::is_lowercase))
+    }
+
     /// Whether it opens with attackers who are expressly not the ones last named: "Another group".
     pub fn brings_in_strangers(&self) -> bool {
         let is_stranger = |index: usize| {

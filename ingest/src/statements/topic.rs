@@ -13,12 +13,15 @@ const OPENING_WEIGHT: usize = 3;
 const OPENING_SENTENCES: usize = 4;
 /// A subject has at least one part in this many of the weight of the report's commonest name.
 const PASSING_SHARE: usize = 6;
+/// And it is named once in this many sentences.
+const RAREST: usize = 25;
 /// How surely a report about one actor gives it the software that it dwells on, and the
 /// techniques that it lists.
 const DWELT_ON: f32 = 0.55;
 const LISTED: f32 = 0.7;
 /// With no wording to go by, the name itself must be beyond doubt.
 const SURE_NAME: f32 = 0.7;
+const SURE_SUBJECT: f32 = 0.8;
 
 /// The actor, malware and campaign that a report is about, where one stands out.
 pub struct Topic<'a> {
@@ -91,10 +94,15 @@ impl<'a> Topic<'a> {
             .map(|names| names.values().sum::<usize>())
             .max()
             .unwrap_or(0);
-        let least = least.max(heaviest / PASSING_SHARE);
+        let least = least
+            .max(heaviest / PASSING_SHARE)
+            .max(full_sentences / RAREST);
         for label in Label::NAMED {
             let alike = weights.iter().filter(|&(&head, _)| {
-                facts.mentions[head].label == label && topic.attested.contains(&head)
+                let name = &facts.mentions[head];
+                name.label == label
+                    && name.confidence >= SURE_SUBJECT
+                    && topic.attested.contains(&head)
             });
             let mut ranked: Vec<_> = alike
                 .map(|(&head, names)| (names.values().sum::<usize>(), head))

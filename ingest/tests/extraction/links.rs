@@ -161,3 +161,18 @@ fn the_models_silence_counts_only_where_it_could_have_seen() {
     // This model has learned no aliases.
     assert!(surest("Red Kite, also known as Blue Fox, is back.") > 0.9);
 }
+
+#[test]
+fn an_alias_that_the_wording_gives_to_one_name_is_no_others() {
+    let text = "We saw Dusk and Nettle (aka Ember).";
+    assert_eq!(
+        facts(
+            text,
+            &[
+                ("Dusk", "alias", "Ember", 0.99),
+                ("Nettle", "alias", "Ember", 0.99)
+            ]
+        ),
+        ["Nettle hasAlias Ember"]
+    );
+}

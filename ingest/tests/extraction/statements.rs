@@ -402,3 +402,31 @@ fn a_defanged_address_that_a_threat_uses_indicates_it() {
         &[],
     );
 }
+
+#[test]
+fn an_associate_does_not_take_the_subjects_acts() {
+    states(
+        "Red Kite is a crew with ties to Blue Fox, notorious for attacking hospitals.",
+        &["Red Kite hasTargetedField healthcare"],
+    );
+}
+
+#[test]
+fn a_headline_without_a_name_is_not_of_the_reports_actor() {
+    states(
+        "The Red Kite group deployed Nettle this spring.\nRelated Posts\nFresh Wave of Spam Attacks Hospitals Across Peru",
+        &["Red Kite hasAssociatedMalware Nettle"],
+    );
+}
+
+#[test]
+fn an_actor_seldom_named_in_a_long_report_is_not_its_subject() {
+    let report = |length| {
+        let filler = "We then looked at the logs of each machine in turn. ".repeat(length);
+        let opening =
+            "The Red Kite group broke up some years ago. We all remember Red Kite from that time.";
+        format!("{opening} {filler}The attackers ran Pliers.")
+    };
+    states(&report(20), &["Red Kite usesTool Pliers"]);
+    states(&report(250), &[]);
+}

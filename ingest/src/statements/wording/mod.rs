@@ -32,7 +32,9 @@ pub fn aliases(reading: &mut Reading<'_>, facts: &mut Facts<'_>) {
             .map(|tokens| (tokens.start, STATED));
         let mut implied = aliases::implied(&reading.tokens, head);
         // Malware in brackets or after a slash is as often a payload, an example or a companion.
-        if name.label == Label::Malware && (implied.len() > 1 || reading.is(head + 1, "/")) {
+        if name.label == Label::Malware
+            && (implied.len() > 1 || reading.is(head + 1, "/") || reading.is_compared(head))
+        {
             implied.clear();
         }
         let implied = implied.into_iter().map(|index| (index, SUGGESTED));
