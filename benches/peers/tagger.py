@@ -76,7 +76,8 @@ def compare_training(quipu: Path, model: str, shared: Path, threads: int, scratc
     for kind, rank in (("every weight", 0), ("adapter", 32)):
         recipe, out = scratch / "recipe.json", scratch / f"rank-{rank}"
         settings = {"rank": rank, "epochs": 2, "batch_sentences": 32, "batch_tokens": 0}
-        recipe.write_text(json.dumps({**settings, "learning_rate": 3e-4}), encoding="utf-8")
+        rate = 5e-3 if rank else 3e-4
+        recipe.write_text(json.dumps({**settings, "learning_rate": rate}), encoding="utf-8")
         options = ["--model", model, "--threads", threads, "--recipe", recipe, "--out", out]
         command = [str(word) for word in (quipu, "model", "train", corpus, *options)]
         # It fails at the end if so short a run has learnt nothing, which does not matter here.
