@@ -118,7 +118,7 @@ impl<'a> Facts<'a> {
                 sentence,
                 grounds: Grounds {
                     is_judged: model::is_judge(reading, link, object),
-                    is_hedged: reading.is_hedged(),
+                    is_hedged: reading.is_hedged,
                     ..Grounds::default()
                 },
             });

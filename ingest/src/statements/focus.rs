@@ -90,13 +90,9 @@ impl<'a> Focus<'a> {
         if reading.opens_paragraph && !self.is_under_heading {
             self.paragraph = reading.number;
         }
-        self.is_under_heading =
-            reading.sentence.is_line && !reading.is(reading.tokens.len().wrapping_sub(1), ".");
+        self.is_under_heading = reading.sentence.is_line && !reading.ends_with(".");
         self.is_in_headline = reading.is_headline();
-        let turns_back = reading.opens_paragraph
-            || reading
-                .named()
-                .any(|(_, named)| named.label == Label::ThreatActor);
+        let turns_back = reading.opens_paragraph || reading.names_actor();
         self.has_strangers = self.has_strangers && !turns_back || reading.brings_in_strangers();
         let mut within: [Option<Referent>; FOLLOWED] = [None; FOLLOWED];
         let mut own_subject = None;

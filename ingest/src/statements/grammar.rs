@@ -28,6 +28,11 @@ pub fn is_barrier(reading: &Reading<'_>, index: usize) -> bool {
     reading.has(index, BARRIER) && !is_idiom && !is_quantity
 }
 
+/// Whether the token at `index` denies something.
+pub fn denies(reading: &Reading<'_>, index: usize) -> bool {
+    reading.has(index, Class::NEGATION) && is_barrier(reading, index)
+}
+
 /// The nearest word of class `verbs` that the name at `object` is an object of.
 pub fn governor(
     reading: &Reading<'_>,
@@ -119,7 +124,7 @@ pub fn agents(reading: &Reading<'_>, verb: usize) -> Option<Vec<(usize, Referent
         }
         // In "X did not use Y but used Z", the denial is of the other verb.
         let is_elsewhere = is_past_but && agents.is_empty();
-        if token.has(Class::NEGATION) && is_barrier(reading, index) && !is_elsewhere {
+        if denies(reading, index) && !is_elsewhere {
             // "No evidence that X used Y" denies from before the subject.
             let is_near = agents.last().is_none_or(|&(first, _)| {
                 first - index <= 7

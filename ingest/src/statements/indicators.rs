@@ -6,7 +6,7 @@ use std::sync::LazyLock;
 use quipu_knowledge::vocabulary::{is_benign_host, is_everyday};
 use regex::Regex;
 
-use super::grammar::is_barrier;
+use super::grammar::denies;
 use super::reading::{Reading, Referent};
 use super::topic::Topic;
 use super::{Facts, Link, Witness};
@@ -61,7 +61,7 @@ impl<'a> Indicators<'a> {
             .iter()
             .filter(|token| token.mention.is_none() && token.has(Class::FUNCTION))
             .count();
-        let is_sentence = words >= 3 || words >= 1 && reading.is(reading.tokens.len() - 1, ".");
+        let is_sentence = words >= 3 || words >= 1 && reading.ends_with(".");
         let threats = || {
             reading
                 .referents
@@ -85,7 +85,7 @@ impl<'a> Indicators<'a> {
             reading.is(
                 index,
                 "legitimate benign clean sinkhole sinkholed whitelisted victim victims connectivity",
-            ) || reading.has(index, Class::NEGATION) && is_barrier(reading, index)
+            ) || denies(reading, index)
         });
         // A citation has the year of what it cites.
         let is_cited = self.list.is_none()

@@ -9,6 +9,7 @@ mod indicators;
 mod model;
 mod origin;
 mod reading;
+mod stance;
 mod topic;
 mod wording;
 

@@ -2,7 +2,7 @@
 
 use super::facts::{Facts, Link, Witness};
 use super::focus::Focus;
-use super::grammar::{is_associate, is_barrier};
+use super::grammar::{denies, is_associate, is_barrier};
 use super::reading::{Reading, Referent};
 use crate::entities::Label;
 use crate::text::lexicon::Class;
@@ -33,8 +33,8 @@ struct Tie {
 
 /// Takes the model's view away where it cannot tell what is denied, or what is paired with what.
 pub fn dismiss(reading: &mut Reading<'_>) {
-    let denies = |index| reading.has(index, Class::NEGATION) && is_barrier(reading, index);
-    if (0..reading.tokens.len()).any(denies) || reading.says("respectively") {
+    if (0..reading.tokens.len()).any(|index| denies(reading, index)) || reading.says("respectively")
+    {
         reading.answer = None;
     }
 }
@@ -150,10 +150,7 @@ fn rename(
                 tie.probability,
             );
             if tie.probability > LIKELY && name.label == alias.label {
-                reading.referents[tie.to] = Some(Referent {
-                    certainty: 1.0,
-                    ..name
-                });
+                reading.make_alias(tie.to, name);
             }
         }
     }

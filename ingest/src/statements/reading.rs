@@ -2,6 +2,7 @@
 
 use quipu_ml::Answer;
 
+use super::stance;
 use crate::entities::{Found, Label};
 use crate::text::lexicon::{self, Class};
 use crate::text::sentences::Sentence;
@@ -56,6 +57,8 @@ pub struct Reading<'a> {
     /// The model's answer, if it has a view of the sentence.
     pub answer: Option<&'a Answer>,
     pub opens_paragraph: bool,
+    /// Whether the writer is unsure of what it says.
+    pub is_hedged: bool,
 }
 
 impl<'a> Reading<'a> {
@@ -91,6 +94,7 @@ impl<'a> Reading<'a> {
         Self {
             number,
             sentence,
+            is_hedged: stance::is_hedged(&tokens),
             tokens,
             referents,
             mentions,
@@ -113,6 +117,19 @@ impl<'a> Reading<'a> {
     /// The entity that the mention at `index` names, even if it has come to stand for an alias.
     pub fn own_referent(&self, index: usize) -> Option<Referent> {
         Some(Referent::named(self.mentions, self.tokens[index].mention?))
+    }
+
+    /// Lets the mention at `index` stand for `name` from now on.
+    pub fn make_alias(&mut self, index: usize, name: Referent) {
+        self.referents[index] = Some(Referent {
+            certainty: 1.0,
+            ..name
+        });
+    }
+
+    pub fn names_actor(&self) -> bool {
+        self.named()
+            .any(|(_, named)| named.label == Label::ThreatActor)
     }
 
     /// The "the group" or "the malware" that the sentence opens with, if it stands for a threat.
@@ -159,14 +176,9 @@ impl<'a> Reading<'a> {
         self.tokens.iter().any(|token| token.is(words))
     }
 
-    /// Whether the writer is unsure of what it says. "A suspected Chinese group" doubts only a description.
-    pub fn is_hedged(&self) -> bool {
-        (0..self.tokens.len()).any(|index| {
-            let describes =
-                self.is(index, "suspected alleged possible") && !self.is(index + 1, "to of that");
-            self.has(index, Class::HEDGE) && self.tokens[index].text != "May" && !describes
-                || self.is(index, "low") && self.is(index + 1, "confidence")
-        })
+    /// Whether its last token is this mark.
+    pub fn ends_with(&self, mark: &str) -> bool {
+        self.tokens.last().is_some_and(|last| last.is(mark))
     }
 
     /// Whether it is a line in title case: as often another article's, in a sidebar, as the report's.
@@ -189,61 +201,7 @@ impl<'a> Reading<'a> {
             ) && (1..=3).any(|ahead| self.has(index + ahead, Class::ACTOR))
                 && !self.is(index.wrapping_sub(1), "the this previously like unlike")
         };
-        (0..3).any(is_stranger)
-            && self
-                .named()
-                .all(|(_, named)| named.label != Label::ThreatActor)
-    }
-
-    /// Whether it can state a fact. A question cannot, nor the title in a citation, a forecast or a
-    /// claim taken back.
-    pub fn is_assertion(&self) -> bool {
-        self.sentence.is_prose
-            && !self.is_citation()
-            && !self.is_reference()
-            && !self.is(self.tokens.len().wrapping_sub(1), "?")
-            && !self.says("wrong mistaken erroneous disproved retracted debunked refuted")
-            && !(0..self.tokens.len()).any(|index| self.refutes(index) || self.foresees(index))
-    }
-
-    /// "… was false", though not "was a false flag".
-    fn refutes(&self, index: usize) -> bool {
-        self.is(
-            index,
-            "false incorrect untrue unfounded baseless inaccurate",
-        ) && (self.has(index.wrapping_sub(1), Class::BE)
-            || self.is(index.wrapping_sub(1), "proved proven"))
-            && !self.is(index + 1, "flags positives")
-    }
-
-    /// "X could target", or "X will … in the future".
-    fn foresees(&self, index: usize) -> bool {
-        let verb = || {
-            self.after(index)
-                .find(|(_, word)| !word.is_auxiliary() || word.is("have"))
-        };
-        index < 5
-            && self.is(index, "could might may will would")
-            && self.tokens.iter().any(|token| token.text == "future")
-            || self.is(index, "could might")
-                && verb().is_some_and(|(_, verb)| verb.is("target attack hit strike"))
-    }
-
-    /// Whether the sentence ends in a link that is meant to be followed, as a citation does.
-    pub fn is_citation(&self) -> bool {
-        let is_live = |token: &Token<'_>| {
-            token.mention.is_some() && token.text.starts_with("http") && !token.text.contains('[')
-        };
-        self.tokens.iter().rev().take(3).any(is_live)
-    }
-
-    /// Whether it is a numbered line of a list of references: "[4] A title".
-    fn is_reference(&self) -> bool {
-        let is_number = |token: &Token<'_>| token.text.parse::<u8>().is_ok();
-        self.sentence.is_line
-            && self.is(0, "[")
-            && self.tokens.get(1).is_some_and(is_number)
-            && self.is(2, "]")
+        (0..3).any(is_stranger) && !self.names_actor()
     }
 
     /// Whether any of its tokens is in one of these classes.

@@ -156,10 +156,10 @@ impl<'a> Topic<'a> {
 
     /// Adds the facts that no one sentence states.
     pub fn imply(&self, readings: &[Reading<'_>], facts: &mut Facts<'_>) {
+        // How many tokens come before what is denied.
         // A table's row may say "without" or "not" of the technique itself.
         let affirmed = |reading: &Reading<'_>| {
-            let is_sentence = reading.is(reading.tokens.len().wrapping_sub(1), ".")
-                && reading.label(0) != Some(Label::Technique);
+            let is_sentence = reading.ends_with(".") && reading.label(0) != Some(Label::Technique);
             let denial = reading
                 .tokens
                 .iter()
@@ -230,7 +230,7 @@ impl<'a> Topic<'a> {
             let is_other_actor = |named: Referent| {
                 named.label == Label::ThreatActor
                     && user.label == named.label
-                    && head(named.mention) != head(user.mention)
+                    && !self.is_same(named, user)
             };
             let is_about_others = reading.named().any(|(_, named)| is_other_actor(named))
                 || (0..reading.tokens.len()).any(|index| {
@@ -242,7 +242,7 @@ impl<'a> Topic<'a> {
                 .referents
                 .iter()
                 .flatten()
-                .any(|referent| head(referent.mention) == head(user.mention));
+                .any(|&referent| self.is_same(referent, user));
             let is_denial = reading
                 .tokens
                 .iter()

@@ -9,7 +9,7 @@ use quipu::{Error, Parameters, Snapshot, Statement, StoreError};
 use serde_json::{Value as Json, json};
 
 use super::alarm::Alarm;
-use super::failure::{ACCESS_MODE, FORBIDDEN, LOCK_TIMEOUT, NO_THREADS, Stop, TERMINATED};
+use super::failure::{ACCESS_MODE, FORBIDDEN, LOCK_TIMEOUT, NO_THREADS, Stop};
 use super::message::{Fetch, Settings};
 use super::results::{Delivery, Results};
 use super::wire::Wire;
@@ -200,9 +200,7 @@ impl Transaction {
         let started = Instant::now();
         while !matches!(self.view, View::Writing(_)) {
             wire.stakes.check_deadline()?;
-            if wire.cancel.is_cancelled() {
-                return Err(Stop::failed(TERMINATED, "the query was cancelled"));
-            }
+            wire.cancel.check().map_err(Error::from)?;
             match server.database.begin() {
                 Ok(transaction) => self.view = View::Writing(transaction),
                 Err(Error::Store(StoreError::Busy { .. })) if started.elapsed() < LOCK_WAIT => {}

@@ -5,7 +5,7 @@ mod software;
 mod victims;
 
 use super::focus::Focus;
-use super::grammar::{complements, following_verb, governor, is_barrier};
+use super::grammar::{complements, denies, following_verb, governor};
 use super::reading::{Reading, Referent};
 use super::{Facts, Link, Witness};
 use crate::entities::{Label, aliases};
@@ -71,16 +71,13 @@ fn rename(
             Witness::Wording,
             strength,
         );
-        reading.referents[index] = Some(Referent {
-            certainty: 1.0,
-            ..name
-        });
+        reading.make_alias(index, name);
     }
 }
 
 /// Records what the sentence says is used, attacked, exploited or conducted.
 pub fn relations(reading: &Reading<'_>, focus: &Focus<'_>, facts: &mut Facts<'_>) {
-    let hedge = if reading.is_hedged() { HEDGED } else { 1.0 };
+    let hedge = if reading.is_hedged { HEDGED } else { 1.0 };
     for (index, object) in reading.referents.iter().enumerate() {
         let Some(object) = *object else { continue };
         let rules = Rules {
@@ -243,9 +240,6 @@ impl Rules<'_> {
                 && !reading.has(index + 1, Class::ACTOR)
                 || reading.is(index, "other another") && index < self.index
         };
-        let names_actor = reading
-            .named()
-            .any(|(_, named)| named.label == Label::ThreatActor);
         // In "Ruritania moved against its neighbours", the act is a state's.
         let has_state_subject = reading.label(0) == Some(Label::Location)
             && self.index > 0
@@ -254,7 +248,7 @@ impl Rules<'_> {
                 verb.text.starts_with(char::is_lowercase)
                     && !verb.has(Class::FUNCTION | Class::ORGANISATION)
             });
-        if names_actor
+        if reading.names_actor()
             || has_state_subject
             || (0..reading.tokens.len()).any(is_stranger)
             || reading.sentence.is_line && reading.tokens.len() < 8
@@ -277,6 +271,6 @@ impl Rules<'_> {
             .before(self.index)
             .take(8)
             .take_while(|(_, token)| !token.is(",") && !token.has(Class::CONTRAST));
-        clause.any(|(index, token)| token.has(Class::NEGATION) && is_barrier(self.reading, index))
+        clause.any(|(index, _)| denies(self.reading, index))
     }
 }
